@@ -1,0 +1,180 @@
+"""A session as it may leave the machine: one step a span, with nothing private in it."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from hashlib import blake2b
+
+import msgspec
+
+# Raise this when a reader or rule changes what a step says: copies made by newer rules replace older ones.
+RULES_VERSION = 1
+
+SECOND_NS = 1_000_000_000
+DAY_NS = 86_400 * SECOND_NS
+
+
+class Operation(StrEnum):
+    AGENT = "invoke_agent"
+    TOOL = "execute_tool"
+    CHAT = "chat"
+    # Only a log record, on its agent's span. It counts in no metric.
+    ERROR = "error"
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    BENIGN = "benign"
+    REJECTED = "rejected"
+    INTERRUPTED = "interrupted"
+    UNKNOWN = "unknown"
+
+
+# The outcomes of commands that ran to an end: the denominator of the retry rate.
+COMPLETED = frozenset({Outcome.OK, Outcome.FAILED, Outcome.BENIGN})
+
+
+class CommandKind(StrEnum):
+    TEST = "test"
+    BUILD = "build"
+    LINT = "lint"
+    SEARCH = "search"
+    READ = "read"
+    VCS = "vcs"
+    INSTALL = "install"
+    OTHER = "other"
+
+
+class Verdict(StrEnum):
+    """What a test run showed, which a pipe or a chain can set apart from the command's outcome."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+class Timing(StrEnum):
+    """Where a step's times come from. Only recorded times give durations."""
+
+    RECORDED = "recorded"
+    REPLAYED = "replayed"
+    FILE = "file"
+
+
+class Content(StrEnum):
+    """How much is said about a command: nothing, its gist and error signature, or also its whole line."""
+
+    NONE = "none"
+    SUMMARY = "summary"
+    FULL = "full"
+
+
+class Step(msgspec.Struct, array_like=True, gc=False):
+    """One span. Stores hold it by position, so new fields go at the end, with a default."""
+
+    span_id: str
+    operation: Operation
+    # The agent, tool or model, by operation.
+    name: str
+    session_id: str
+    agent: str
+    repo: str
+    start_ns: int
+    end_ns: int
+    # The span of the agent or subagent that took the step; empty on the root.
+    parent_id: str = ""
+    seq: int = 0
+    dir: str = "."
+    outcome: Outcome | None = None
+    exit_code: int | None = None
+    # Set on commands only.
+    kind: CommandKind | None = None
+    # Set on test commands only.
+    verdict: Verdict | None = None
+    read: tuple[str, ...] = ()
+    written: tuple[str, ...] = ()
+    # Parts of `written`.
+    deleted: tuple[str, ...] = ()
+    reverted: tuple[str, ...] = ()
+    dangerous: tuple[str, ...] = ()
+    # Part of `read`: shown again to the same agent with no change between.
+    reread: tuple[str, ...] = ()
+    # Files that a failed edit was meant for.
+    unwritten: tuple[str, ...] = ()
+    # Instruction files and skills.
+    loaded: tuple[str, ...] = ()
+    gist: str = ""
+    signature: str = ""
+    command_line: str = ""
+    call_id: str = ""
+    model: str = ""
+    # Includes both cache counts, whatever the agent's own convention.
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    timing: Timing = Timing.RECORDED
+    rules: int = RULES_VERSION
+    agent_version: str = ""
+    commit: str = ""
+    branch: str = ""
+    # Made from an agent's own telemetry, which knows less than its transcript.
+    native: bool = False
+    # Steps of an experiment stay out of everyday metrics.
+    experiment: str = ""
+    variant: str = ""
+
+
+class Session(msgspec.Struct):
+    """One conversation with its subagents, or any part of one: a trace."""
+
+    trace_id: str
+    steps: list[Step]
+
+
+def trace_id_of(agent: str, origin: str) -> str:
+    """`origin` is a stable fact that all files of one conversation share."""
+    return _digest(f"{agent}\0{origin}", 16)
+
+
+def span_id_of(trace_id: str, key: str) -> str:
+    return _digest(f"{trace_id}\0{key}", 8)
+
+
+def _digest(text: str, size: int) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=size).hexdigest()
+
+
+def better_copy(first: Step, second: Step) -> Step:
+    """Pick between two copies of a span. The order in which they meet never matters."""
+    if first == second:
+        return first
+    return max(first, second, key=_standing)
+
+
+def _standing(step: Step) -> tuple[object, ...]:
+    return (
+        not step.native,
+        step.rules,
+        step.outcome is not Outcome.UNKNOWN,
+        step.timing is Timing.RECORDED,
+        step.end_ns,
+        # The rest settles ties for the copy that knew more, then by bytes.
+        step.outcome is Outcome.FAILED,
+        step.verdict is not Verdict.UNKNOWN,
+        step.output_tokens or 0,
+        len(step.read) + len(step.written) + len(step.reverted) + len(step.dangerous) + len(step.reread),
+        len(step.dir),
+        len(step.gist) + len(step.signature) + len(step.command_line),
+        -step.start_ns,
+        msgspec.msgpack.encode(step),
+    )
+
+
+def merge_steps(steps: Iterable[Step]) -> list[Step]:
+    """One copy of each span of a trace."""
+    best: dict[str, Step] = {}
+    for step in steps:
+        known = best.get(step.span_id)
+        best[step.span_id] = step if known is None else better_copy(known, step)
+    return list(best.values())

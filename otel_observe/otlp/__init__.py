@@ -1,0 +1,1 @@
+"""Sessions to OTLP and back, and the sender."""

@@ -1,0 +1,1 @@
+"""The service in the Collector's pipeline: OTLP in, a store, gauges out."""

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+SHARED = os.environ.get("OTEL_OBSERVE_SHARED")
+AGENT_VARIABLES = ("OTEL_", "CLAUDE", "ANTHROPIC_", "CODEX_", "COPILOT_", "GEMINI_", "AI_BADGER_", "XDG_")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """An empty home and no agent or OTLP variables, so no test sees or sends a developer's own data."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(AGENT_VARIABLES):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder with real transcripts, which belong to their authors and are not in the project."""
+    if not SHARED:
+        pytest.skip("OTEL_OBSERVE_SHARED is not set")
+    return Path(SHARED)
