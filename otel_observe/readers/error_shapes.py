@@ -1,0 +1,141 @@
+"""The shapes of error lines, and the places in them where a name stands."""
+
+ERROR_CLASS = r"(?:[a-z_][a-z0-9_]*\.|[A-Z][A-Za-z]*(?:\.|::))*(?:[A-Z][A-Za-z0-9]*)?(?:Error|Exception|Expired|Exit|Interrupt|NotFound|DoesNotExist|Configured|Violation|Refused|Timeout)"  # noqa: E501
+# Codes of compilers, linters and the operating system.
+CODE = (
+    r"(?:TS|CS|MSB|NU|NETSDK|SC|SA|PL[CERW]|RUF|SIM|UP|[BCDEFINW])\d{3,4}|ERR_[A-Z_]{3,40}"
+    r"|E(?:ACCES|ADDRINUSE|CONNREFUSED|CONNRESET|EXIST|ISDIR|LIFECYCLE|MFILE|NOENT|NOSPC|NOTDIR|NOTEMPTY|NOTFOUND"
+    r"|PERM|PIPE|RESOLVE|ROFS|TARGET|TIMEDOUT|USAGE)"
+)
+# A cheap first test, which every line of the shapes below passes.
+CLUE = r": |rror|ERR|FAIL|xception|CONFLICT|rejected|rspec |\d\d\d |imed out|Segm|Killed|reformat|[Nn]ot? |[Uu]n[kr]|^\S+$"
+
+_FILE = r"(?:[A-Za-z]:)?[^\s:()]+\.\w{1,6}"
+_SHELL = r"(?:\S*/)?(?:ba|z|da)?sh(?:\.exe)?|\(eval\)"
+_SYSTEM = (
+    r"(?i:no such file or directory|permission denied|operation not permitted|address already in use"
+    r"|connection refused|no space left on device|read-only file system|is a directory|not a directory"
+    r"|file exists|too many open files|could not resolve host|network is unreachable|directory not empty)"
+)
+
+# (text that the line must hold, its shape, what to make of it), the most telling first.
+# With no template, the line's last group stands for it, or else the whole match.
+LINES = (
+    ("No module", r"(?:E +)?(ModuleNotFoundError: No module named \S+)", ""),
+    ("No module", r"\S*python[\d.]*(?:\.exe)?: (No module named \S+)", ""),
+    ("not found: ", rf"(?:{_SHELL}):(?:\d+:)? command not found: (\S+)$", r"\1: command not found"),
+    # A line of a sourced settings file that the shell took for a command is that file's content.
+    ("not found", r"\S*(?:env|rc|profile|secret|cred)\S*: (?:line )?\d+: .*not found$", "command not found"),
+    (
+        "not found",
+        r"(?:\S+: )?(?:(?:line )?\d+: )?(?:\w+: )?(\S+): [Cc]ommand not found$",
+        r"\1: command not found",
+    ),
+    ("not found", rf"(?:{_SHELL}): \d+: (\S+): not found$", r"\1: command not found"),
+    ("not recognized", r"(?:\S+ ?: )?(?:The term )?'(\S+)' is not recognized as", r"\1: command not found"),
+    ("No rule", r"g?make(?:\[\d+\])?: \*\*\* (No rule to make target \S+?)[.,]?(?: |$)", r"make: \1"),
+    ("Missing script", r"(?:npm (?:ERR!|error)|\S*ERR_PNPM\S*) +(Missing script: \S+)", ""),
+    (
+        "",
+        rf"(?:E +|Uncaught |Caused by: |Exception in thread \S+ )?((?!Assert|Error\b|\S*CalledProcess){ERROR_CLASS}(?: \[\w+\])?(?:: .*|$))",
+        "",
+    ),  # noqa: E501
+    ("fixture", r"E +(fixture '\w+' not found)", ""),
+    ("error", r"error\[E\d+\]: .*", ""),
+    ("error", rf"({_FILE})(?:[(:]\d+(?:[,:]\d+)?\)?)(?::| -) ((?:fatal )?error\b.*)", r"\1: \2"),
+    ("ERROR", rf"\[ERROR\] ({_FILE}):\[\d+,\d+\] (.*)", r"\1: \2"),
+    (".go:", r"(?:vet: )?([^\s:]+\.go):\d+:\d+: (.*)", r"\1: \2"),
+    ("e: ", rf"e: (?:file://)?({_FILE}):\d+:\d+ (.*)", r"\1: \2"),
+    ("undefined reference", r".*: (undefined reference to \S+)", ""),
+    ("** (", r"\*\* \((\w+Error)\) (.*)", r"\1: \2"),
+    ("Error)", r".*?:in [`'][^']*': (.*) \(([\w:]+Error)\)$", r"\2: \1"),
+    ("error: ", r"(?:PHP )?((?:Fatal|Parse) error: .*)", ""),
+    ("Cannot find", r"(?:Error(?: \[\w+\])?: )?(Cannot find (?:module|package) \S+)", ""),
+    ("panic: ", r"panic: .*", ""),
+    ("FAILED ", r"FAILED [^\s\[]+::[^\s\[]+", ""),
+    ("FAILED", r"([^\s\[]+::[^\s\[]+)(?:\[.*\])? FAILED", r"FAILED \1"),
+    ("FAIL: ", r"--- (FAIL: \w+)", ""),
+    (" (", r"((?:FAIL|ERROR): test\w*) \(", ""),
+    ("FAILED", r"test ([\w:]+) \.\.\. FAILED", r"FAILED \1"),
+    ("FAILED", r"([\w.]+) > (\w+)(?:\(\))? FAILED", r"FAILED \1.\2"),
+    ("FAIL ", rf"FAIL +({_FILE})(?:\s|$)", r"FAIL \1"),
+    ("rspec ", rf"rspec ({_FILE}):\d+", r"FAIL \1"),
+    ("Assert", r"(?:E +|Caused by: )?((?:[a-z.]+\.)?Assertion(?:Failed)?Error)\b", ""),
+    (": ", rf"({_FILE}):\d+:\d+: ([A-Z]{{1,4}}\d{{3,4}}:? .*)", r"\1: \2"),
+    ("", r"[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`].*", ""),
+    ("error", r"\d+:\d+ +(error .*)", ""),
+    ("CONFLICT", r"CONFLICT \(.*", ""),
+    ("rejected", r"! \[(?:remote )?rejected\] .*(\([a-z -]+\))", r"push rejected \1"),
+    ("fatal", r"fatal(?: error)?: .*", ""),
+    ("go: ", r"go: (?!downloading|finding|added|upgraded|found|warning).*", ""),
+    ("", r"(?:npm (?:ERR!|error) code|ERR_PNPM_\w+) .*", ""),
+    (
+        ": ",
+        r"(?:[\w./-]+: )?(?:[Ee]rror|ERROR|FATAL)(?:\[[\w-]+\])?: (?!could not compile|[Rr]ecipe|Process completed|Exit code|Command failed|exit status).*",
+        "",
+    ),  # noqa: E501
+    ("", r"(?:Error response from daemon|Cannot connect to the Docker daemon|curl: \(\d+\) ).*", ""),
+    (": ", rf"(?:{_SHELL}):(?: -c:| eval:)?(?: line \d+:|\d+:| \d+:)? (.*)", ""),
+    (": ", rf"[\w./-]+: .*{_SYSTEM}.*", ""),
+    (": ", r"[\w./-]+: (?:invalid|illegal|unrecognized|unknown|cannot|can't|unable|failed|missing) .*", ""),
+    ("", rf"(?!\d+[:-]|\S+:\d+[:-]|[-+#/*]).*?: ({_SYSTEM})\W*$", ""),
+    ("", r"(?:[Uu]nknown|[Uu]nrecognized) (?:command|flag|option|shorthand flag|JSON field)\b.*", ""),
+    ("ould reformat", r"[Ww]ould reformat", "would reformat"),
+    ("", r"(?:Segmentation fault|Killed|Command timed out|No tests found|no tests ran)\b", ""),
+    ("ERROR ", rf"ERROR (?:collecting )?({_FILE})(?:\s|$)", r"ERROR \1"),
+    ("FAIL", r"FAIL\s+\S+ \[((?:build|setup) failed)\]", ""),
+    ("error", r"error: (could not compile \S+)", ""),
+    ("ecipe", r"error: ([Rr]ecipe \S+ failed)", ""),
+    ("***", r"g?make(?:\[\d+\])?: \*\*\* \[(?:\S+: )?([\w./-]+)\] Error", r"make: target '\1' failed"),
+    ("***", r"g?make(?:\[\d+\])?: \*\*\* (No targets.*?found)", r"make: \1"),
+)
+
+_Q = r"""['"`\u2018]([^\s'"`\u2019]+)['"`\u2019]"""
+# (text that the line must hold, a shape whose groups are names of code, never data)
+NAMES = (
+    ("No module named", r"No module named '?([\w.]+)"),
+    ("import name", rf"import name {_Q} from (?:partially initialized module )?{_Q}"),
+    ("not defined", rf"name {_Q} is not defined|ReferenceError: (\w+) is not defined"),
+    (
+        "attribute",
+        rf"(?:(?:module|type object) {_Q}|{_Q} object) has no attribute {_Q}|{_Q} has no attribute {_Q}",
+    ),
+    ("object", r"'(\w+)' object "),
+    ("() ", r"TypeError: ([\w.]+)\(\) (?:got|missing|takes)"),
+    ("argument", r"(?:keyword argument|positional arguments?:|keyword-only arguments?:) '(\w+)'"),
+    ("KeyError", r"KeyError: '([A-Z]+(?:_[A-Z]+)+)'$"),
+    ("command not found", r"^(\S+): command not found"),
+    ("executable file", rf"exec: {_Q}: executable file"),
+    ("Failed to spawn", rf"Failed to spawn: {_Q}"),
+    ("target", rf"^make: (?:No rule to make )?target {_Q}"),
+    ("ecipe", rf"[Rr]ecipes? {_Q}"),
+    ("Missing script", r"""Missing script: "?([\w:.-]+)"""),
+    ("fixture", rf"fixture {_Q}"),
+    ("FAIL", r"^(?:FAILED|FAIL:) (\S+)"),
+    ("ERROR: test", r"^ERROR: (test\w*)"),
+    ("annot find", rf"[Cc]annot find (?:module|package|name|value|function|type|macro|crate|trait) {_Q}"),
+    ("roperty", r"Property '(\w+)' does not exist(?: on type '(\w+)')?"),
+    ("reading", r"\(reading '([A-Za-z_]+)'\)"),
+    ("exported member", r"exported member(?: named)? '(\w+)'"),
+    ("not a function", r"TypeError: ([\w.]+) is not a function"),
+    ("undefined", r"\.go: (?:undefined: ([\w.]+)|([\w.]+) undefined )"),
+    ("not used", rf"declared and not used: (\w+)|{_Q} imported and not used"),
+    ("redeclared", r"\.go: (\w+) redeclared"),
+    ("in call to", r"arguments in call to ([\w.]+)"),
+    ("provides package", r"provides package ([\w./-]+)"),
+    (
+        "`",
+        r"(?:unresolved import|undeclared crate or module|method named|no field|could not compile) `([\w:-]+)`",
+    ),
+    ("`", r"(?:Undefined name|undefined method|undefined local variable or method) [`']([\w.]+)[`']"),
+    ("unused", r"[`']([\w.]+)[`'] imported but unused"),
+    ("undefined reference", rf"undefined reference to {_Q}"),
+    ("undeclared", rf"undeclared identifier {_Q}|{_Q} undeclared"),
+    ("Unresolved", r"Unresolved reference:? '?(\w+)"),
+    ("ClassNotFound", r"ClassNotFoundException: ([\w.]+)"),
+    ("distribution", r"(?:distribution found for|satisfies the requirement) ([A-Za-z][\w.-]*)(?:[ =<>]|$)"),
+    ("--", r"(?:flag|option|arguments?):? ['`]?(--[a-z][a-z-]*)(?:['`= ]|$)"),
+    ("  [", r"  \[([a-z]+(?:-[a-z]+)*)\]$"),
+    (".go: ", r" \(([a-z]{3,16})\)$"),
+    ("", r"(?:HTTP(?: Error)?|status code|returned error:) ([45]\d\d)\b"),
+)

@@ -1,0 +1,109 @@
+"""What credentials, people and paths look like. Patterns are compiled on first use."""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+Relative = Callable[[str], str | None]
+
+HIDDEN = "***"
+OUTSIDE = "<path>"
+pattern = cache(re.compile)
+
+_TOKEN = r"""(?x)(?<![A-Za-z0-9])(?:
+    gh[opsur]_[A-Za-z0-9]{20,} | github_pat_\w{20,} | gl(?:pat|dt|rt|ptt)-[\w.-]{20,} | gl(?:c|sa)_[\w=+]{28,}
+  | sk-(?:ant|proj|or|svcacct|admin|live|test)-[\w-]{16,} | sk-[A-Za-z0-9]{20,}
+  | sk-(?=[\w-]{0,60}[A-Z])(?=[\w-]{0,60}\d)[\w-]{20,} | [sr]k_(?:live|test)_[A-Za-z0-9]{16,}
+  | (?:hf|npm|gsk|whsec|shpat|lin_api|dop_v1|dckr_pat|ntn|sbp)_[A-Za-z0-9]{24,} | xai-[A-Za-z0-9]{32,}
+  | xox[abeoprs]-\d[\w-]{10,} | xapp-\d-[\w-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16,} | AIza[\w-]{30,}
+  | ya29\.[\w-]{20,} | GOCSPX-[\w-]{20,} | pypi-Ag[\w-]{30,} | hv[sb]\.[\w-]{24,} | dapi[0-9a-f]{32}
+  | SG\.[\w-]{16,64}\.[\w-]{16,} | AGE-SECRET-KEY-1\w{20,} | eyJ[\w-]{8,2000}\.eyJ[\w-]{4,}(?:\.[\w-]*)?
+)"""
+_USERINFO = r"(?<=://)[^\s/]{1,1000}(?=@)|(?<=://)[^\s/:@]{0,200}:[^\s@]{1,1000}(?=@)"
+# The ending tells an address from `icon@2x.png`, `getty@tty1.service` and `+page@app.ts`.
+_EMAIL = r"""(?xi)(?<![\w.+%-])[\w.+%-]{1,64}@(?!\d+(?:\.\d+)?x\.|v?\d+\.\d)(?:[a-z0-9-]{1,63}\.){1,5}
+    (?:com|org|net|edu|gov|mil|int|info|biz|dev|app|xyz|cloud|tech|email|local|lan|corp|internal|example|invalid
+      |(?!js|ts|py|go|rs|rb|md|sh|cs|kt|cc|hs|ml|ex|el|tf|gz|so|db|po|mo|in)[a-z]{2})(?![a-z0-9])"""
+_HOME = r"""(?x)
+    ( (?:^|(?<=[\s=:"'])) (?:/{0,2}(?:/mnt|/cygdrive|/var|/usr)?(?:/[A-Za-z])?|[A-Za-z]:) [/\\]+ (?:home|Users) [/\\]+ )
+      [^/\\]+
+  | ( (?<![A-Za-z0-9]) (?:[A-Za-z]-|-mnt-[a-z]|-[a-z])? -(?:home|Users)- ) [^-/\\]+"""
+_MAY_BE_PRIVATE = (
+    r"@|home|Users|gh[opsur]_|github_pat|gl[a-z]{1,3}[-_]|k[-_]|_[A-Za-z0-9]{24}|xai-|xox|xapp|A[KS]IA|AIza"
+    r"|ya29|GOCSPX|pypi-A|hv[sb]\.|dapi|SG\.|AGE-|eyJ"
+)
+_SECRET_WORD = (
+    r"(?i)passw|passphrase|passcode|pwd|secret|token|credential|cookie|bearer|authoriz|api.?key|private.?key"
+    r"|(?<![a-z])(?:pass|pw|pin|otp|key|auth|user|username|login|dsn|creds?|email)(?![a-z])"
+)
+_EXTENSION = (
+    r"(?i)\.(?:[chmrs]|bash|bats|bazel|bzl|cc|cfg|cjs|clj|cmake|conf|cpp|cs|csproj|css|csv|dart|diff|env|erl|exs?"
+    r"|go|gradle|graphql|gz|hpp|hs|html?|ini|ipynb|jar|java|js|json[cl]?|jsx|kts?|lock|log|lua|mdx?|mjs|mk|ml|mod"
+    r"|mts|nix|patch|pdf|php|pl|png|proto|ps1|pyi?|rb|rs|rst|scala|scss|sh|sln|sql|sum|svelte|svg|swift|tar|tf"
+    r"|tgz|toml|tsx?|txt|vue|xml|ya?ml|zig|zip)$"
+)
+
+
+def scrub_name(text: str) -> str:
+    """A path, name or id, less unmistakable credentials, addresses, home folders and control characters."""
+    return _scrub_short_name(text) if len(text) <= 300 else _scrub_name(text)
+
+
+def _scrub_name(text: str) -> str:
+    if not text.isprintable():
+        text = pattern(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]").sub("\ufffd", text)
+    if pattern(_MAY_BE_PRIVATE).search(text):
+        for shape in (_USERINFO, _TOKEN, _EMAIL):
+            text = pattern(shape).sub(HIDDEN, text)
+        text = pattern(_HOME).sub(rf"\1\2{HIDDEN}", text)
+    return text
+
+
+_scrub_short_name = lru_cache(maxsize=8192)(_scrub_name)
+
+
+def names_a_secret(text: str) -> bool:
+    """Whether what follows this flag or word is likely a credential or a person."""
+    return bool(pattern(_SECRET_WORD).search(text))
+
+
+def looks_private(word: str) -> bool:
+    """A known credential, or a run of characters that reads as generated."""
+    runs = pattern(r"[A-Za-z0-9+]{12,}").findall(word)
+    return scrub_name(word) != word or any(map(_looks_random, runs))
+
+
+def _looks_random(run: str) -> bool:
+    words = pattern(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+").findall(run)
+    return len(run) / max(len(words), 1) < 3.2 or (len(run) >= 24 and len(words) <= 2 and not run.isalpha())
+
+
+def is_absolute(word: str) -> bool:
+    return bool(pattern(r"[/\\~]|[A-Za-z]:[/\\]|\$\{?\w+\}?[/\\]|\$env:\w+[/\\]|%\w+%[/\\]").match(word))
+
+
+def is_home(word: str) -> bool:
+    """A home folder itself. The next word may be the rest of a name with a space."""
+    return bool(pattern(r"(?i)[/\\](?:home|users)[/\\]+[^/\\]+$").search(word))
+
+
+def has_extension(word: str) -> bool:
+    return bool(pattern(_EXTENSION).search(word))
+
+
+def safe_path(word: str, relative: Relative) -> str:
+    """A relative path as written, an absolute one from the repo's root, or a placeholder."""
+    path: str | None = word
+    if word.startswith(("~", "$", "%")):
+        return OUTSIDE
+    if is_absolute(word):
+        path = relative(word)
+        # A "repo" at or above the home folders has people's names in its paths.
+        home = pattern(r"(?i)(?:/mnt)?(?:/[a-z]|[a-z]:)?[/\\]+(?:home|users)[/\\]+[^/\\]+").match(word)
+        if home and path and len(path) > len(word) - home.end():
+            return OUTSIDE
+    elif ".." in pattern(r"[/\\]").split(word) and relative(word) is None:
+        return OUTSIDE
+    if path is None or not pattern(r"(?:[\w.*+/\\\[\](){}, -]|(?<![^/])@)*").fullmatch(path):
+        return OUTSIDE
+    return OUTSIDE if looks_private(path) else path or "."
