@@ -1,0 +1,136 @@
+"""The way in: parse a line once, then judge each run of it."""
+
+from collections.abc import Callable, Sequence
+
+from otel_observe.model.steps import CommandKind, Outcome, Verdict
+from otel_observe.shell import vcs
+from otel_observe.shell.calls import Call, Effects, Result, Script, TooLargeError, effects_of
+from otel_observe.shell.flow import read_script
+from otel_observe.shell.gist import gist_of
+from otel_observe.shell.judge import Trial, outcome_by_code
+from otel_observe.shell.kinds import DeclaredTest, classify
+from otel_observe.shell.powershell import looks_like_powershell
+from otel_observe.shell.programs import QUIET
+from otel_observe.shell.views import VIEWERS, views_of
+from otel_observe.shell.wrappers import LEFT_OUT
+from otel_observe.shell.writes import changes_of
+
+# Characters of a line with its here-documents.
+MAX_LINE = 2_000_000
+_CACHED_LINES = 4096
+_MAX_CACHED_LENGTH = 2000
+
+_RANKS = {
+    CommandKind.TEST: 9,
+    CommandKind.BUILD: 8,
+    CommandKind.LINT: 7,
+    CommandKind.INSTALL: 6,
+    CommandKind.OTHER: 5,
+    CommandKind.VCS: 4,
+    CommandKind.READ: 3,
+    CommandKind.SEARCH: 2,
+}
+
+
+class Command:
+    """What a line's text asks for."""
+
+    __slots__ = ("_effects", "_main", "_script", "_success", "_sure", "_too_large")
+
+    def __init__(self, script: Script, *, too_large: bool = False) -> None:
+        calls = script.calls
+        self._script = script
+        self._too_large = too_large
+        self._main = calls[0] if len(calls) == 1 else max(calls, key=_significance, default=None)
+        active = [c for c in calls if c.views or c.changes or c.discards or c.directory is not None]
+        self._effects = effects_of(active) if active else _NO_EFFECTS
+        self._success = Result(Outcome.OK, None, self._effects)
+        # Exit 0 settles everything, with no look at the output.
+        self._sure = self.kind is not CommandKind.TEST and all(call in script.proven for call in active)
+
+    @property
+    def kind(self) -> CommandKind:
+        return self._main.kind if self._main else CommandKind.OTHER
+
+    @property
+    def too_large(self) -> bool:
+        """The line is past a stated limit, so nothing is known of it."""
+        return self._too_large
+
+    @property
+    def effects(self) -> Effects:
+        return self._effects
+
+    def gist(self, relative: Callable[[str], str | None]) -> str:
+        """`relative` gives a path's spelling from the repo's root ("." for the root), or None if outside."""
+        if self._main is None:
+            return LEFT_OUT if self._too_large else ""
+        return gist_of(self._main, relative, broken=self._script.broken)
+
+    def judge(self, *, nonzero: bool | None, exit_code: int | None, output: str | None) -> Result:
+        """`nonzero` is None where no status was recorded, and `output` where no output was."""
+        if nonzero is False and self._sure:
+            return self._success
+        if self._main is None:
+            verdict: Verdict | None = None
+            return Result(outcome_by_code(nonzero, exit_code, output), verdict, self._effects)
+        return Trial(self._script, nonzero, exit_code, output).result(self._effects)
+
+
+_NO_EFFECTS = Effects()
+
+
+def _significance(call: Call) -> int:
+    if call.kind in (CommandKind.OTHER, CommandKind.READ, CommandKind.SEARCH):
+        if call.changes and call.source is None:
+            return 4
+        if call.source is not None and (call.kind is not CommandKind.OTHER or call.name in QUIET):
+            return 0
+        if call.name in QUIET or call.name == "test" or call.hidden:
+            return 0 if call.name in ("cd", "export", "set", "source") else 1
+    return _RANKS[call.kind]
+
+
+class Shell:
+    """Reads command lines. `test_commands` are a project's own ways to run its tests."""
+
+    def __init__(self, test_commands: Sequence[str] = ()) -> None:
+        self._declared = [DeclaredTest(line) for line in test_commands]
+        self._cache: dict[tuple[str, bool], Command] = {}
+
+    def parse(self, line: str, *, powershell: bool = False) -> Command:
+        key = line, powershell
+        command = self._cache.get(key)
+        if command is None:
+            command = self._parse(line, powershell)
+            if len(line) <= _MAX_CACHED_LENGTH:
+                if len(self._cache) >= _CACHED_LINES:
+                    self._cache.clear()
+                self._cache[key] = command
+        return command
+
+    def _parse(self, line: str, powershell: bool) -> Command:
+        try:
+            if len(line) > MAX_LINE:
+                raise TooLargeError
+            script = read_script(line, powershell=powershell or looks_like_powershell(line))
+            _describe(script.calls)
+        except (TooLargeError, RecursionError):
+            return Command(Script([], [], []), too_large=True)
+        for declared in self._declared:
+            declared.mark(script.calls)
+        return Command(script)
+
+
+def _describe(calls: list[Call]) -> None:
+    earlier: list[Call] = []
+    for call in calls:
+        classify(call)
+        call.changes = changes_of(call, earlier)
+        if call.name in VIEWERS and not call.elsewhere:
+            call.views = views_of(call)
+        elif call.kind is CommandKind.VCS and not call.elsewhere:
+            call.discards = call.discards or vcs.discards(call, earlier)
+        if call.changes and call.kind is CommandKind.READ:
+            call.kind = CommandKind.OTHER
+        earlier.append(call)
