@@ -60,7 +60,15 @@ class Transport(Protocol):
 CHECK_ADDRESS = "Check the address, and that the receiver is running."
 CHECK_CREDENTIALS = "Check the credentials in OTEL_EXPORTER_OTLP_HEADERS."
 CHECK_SIZE = "Raise the receiver's limit on the size of a request."
+CHECK_TIMEOUT = "If the receiver is only slow, raise OTEL_EXPORTER_OTLP_TIMEOUT (milliseconds)."
 CHECK_TLS = (
     "Use http:// if the receiver has no TLS. OTEL_EXPORTER_OTLP_CERTIFICATE names a private authority;"
     " OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY identify this client."
 )
+
+
+def tls_advice(secure: bool) -> str:
+    """For a receiver that hangs up, which is all that many do about a missing handshake or certificate."""
+    if secure:
+        return "If it needs a client certificate, set OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY."
+    return "If it needs TLS, use https://."

@@ -27,7 +27,7 @@ _RETRYABLE = (
     StatusCode.UNAVAILABLE,
 )
 _ADVICE = {
-    StatusCode.DEADLINE_EXCEEDED: "If the receiver is only slow, raise OTEL_EXPORTER_OTLP_TIMEOUT (milliseconds).",
+    StatusCode.DEADLINE_EXCEEDED: delivery.CHECK_TIMEOUT,
     StatusCode.PERMISSION_DENIED: delivery.CHECK_CREDENTIALS,
     StatusCode.UNAUTHENTICATED: delivery.CHECK_CREDENTIALS,
     StatusCode.UNIMPLEMENTED: "Check that the receiver takes this signal.",
@@ -37,7 +37,6 @@ _NO_CONNECTION = re.compile(r"failed to connect|dns resolution|errors? resolving
 _TLS_FAULT = re.compile(r"ssl|tls|certificate|handshake failed|peer name", re.I)
 _TRY_HTTP = (
     "If this is an HTTP port (usually 4318), use --protocol http/protobuf or the gRPC port (usually 4317)."
-    " If it needs TLS, use https://."
 )
 
 
@@ -53,14 +52,14 @@ class GrpcTransport:
 
     def export(self, request: Message) -> Message:
         self._channel = self._channel or self._open()
-        call = self._channel.unary_unary(f"/{self._signal.grpc_service}/Export")
+        call: Any = self._channel.unary_unary(f"/{self._signal.grpc_service}/Export")
         try:
             body = call(request.SerializeToString(), timeout=self._endpoint.timeout, metadata=self._metadata)
             return self._signal.response_class.FromString(body)
         except DecodeError:
             raise Failure("the answer is no OTLP response", delivery.CHECK_ADDRESS) from None
         except grpc.RpcError as error:
-            failure = _failure(error)
+            failure = _failure(error, secure=self._endpoint.url.startswith("https:"))
         if failure.unreachable:
             self.close()  # A channel that has failed waits out its own backoff; a new one connects at once.
         raise failure
@@ -92,10 +91,10 @@ class GrpcTransport:
         return grpc.secure_channel(target, credentials, options, compression)
 
 
-def _failure(error: Any) -> Failure:
+def _failure(error: Any, *, secure: bool) -> Failure:
     code, details = error.code(), error.details() or ""
     if code is StatusCode.UNAVAILABLE and _NO_CONNECTION.search(details):
-        return _connection_failure(details.rpartition("last error: ")[2])
+        return _connection_failure(details.rpartition("last error: ")[2], secure=secure)
     delay = _retry_delay(error)
     exhausted = code is StatusCode.RESOURCE_EXHAUSTED
     return Failure(
@@ -108,13 +107,13 @@ def _failure(error: Any) -> Failure:
     )
 
 
-def _connection_failure(details: str) -> Failure:
+def _connection_failure(details: str, *, secure: bool) -> Failure:
     cause = "cannot connect: " + re.sub(r"^[A-Z_]+: (ipv[46]:\S+ )?", "", details)
     if re.search(r"refused|resol|timed? ?out|unreachable", details, re.I):
         return Failure(cause, delivery.CHECK_ADDRESS, retryable=True, unreachable=True)
     if _TLS_FAULT.search(details):
         return Failure(cause, delivery.CHECK_TLS, unreachable=True)
-    return Failure(cause, _TRY_HTTP, retryable=True, unreachable=True)
+    return Failure(cause, f"{_TRY_HTTP} {delivery.tls_advice(secure)}", retryable=True, unreachable=True)
 
 
 def _retry_delay(error: Any) -> float | None:

@@ -1,4 +1,4 @@
-"""One HTTP request at a time, with TLS and proxy settings, bounded replies and errors that a person can act on.
+"""An HTTP client with TLS and proxy settings, bounded replies and errors that a person can act on.
 
 It neither retries nor follows redirects, and no message of its holds a credential.
 """
@@ -7,7 +7,7 @@ import base64
 import ipaddress
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from http.client import BadStatusLine, HTTPException, RemoteDisconnected
 from typing import Any
@@ -77,13 +77,15 @@ class HttpClient:
         check_url(url, "the address")
         url, credentials = split_credentials(url)
         given = {name.lower(): value for name, value in (headers or {}).items()}
+        if body is not None:
+            given["content-length"] = str(len(body))
         deadline = time.monotonic() + self._timeout
         proxy = proxy_for(url, self._environ)
         try:
             response = self._pool(urlsplit(url).scheme, proxy).urlopen(
                 method,
                 url,
-                body=body,
+                body=_in_pieces(body, deadline) if body else body,
                 headers={"user-agent": USER_AGENT} | credentials | given,
                 timeout=urllib3.Timeout(connect=min(CONNECT_SECONDS, self._timeout), read=self._timeout),
                 retries=False,
@@ -140,6 +142,14 @@ def tls_context(tls: Tls) -> ssl.SSLContext:
     return context
 
 
+def _in_pieces(body: bytes, deadline: float) -> Iterator[bytes]:
+    """urllib3 allows each write only the time for connecting, too little for a whole body on a slow link."""
+    for start in range(0, len(body), 1 << 15):
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        yield body[start : start + (1 << 15)]
+
+
 def _read(response: urllib3.BaseHTTPResponse, url: str, max_bytes: int, deadline: float) -> bytes:
     body = bytearray()
     try:
@@ -170,7 +180,7 @@ def _explain(error: BaseException, timeout: float) -> tuple[str, str]:
         case exceptions.ConnectTimeoutError(), _:
             return "cannot connect: timed out", "connect"
         case (exceptions.TimeoutError() | TimeoutError(), _) | (_, TimeoutError()):
-            return f"no answer within {timeout:g} s", "timeout"
+            return f"timed out (the limit is {timeout:g} s)", "timeout"
         case _, ssl.SSLCertVerificationError() as untrusted:
             return f"its certificate is not trusted: {untrusted.verify_message}", "tls"
         case _, ssl.SSLError() as failure if not isinstance(failure, ssl.SSLEOFError):

@@ -34,9 +34,9 @@ _ADVICE_BY_STATUS = {
 }
 _ADVICE_BY_KIND = {
     "connect": delivery.CHECK_ADDRESS,
-    "dropped": f"{_TRY_GRPC} If it needs TLS, use https://.",
-    "not-http": f"{_TRY_GRPC} If it needs TLS, use https://.",
-    "timeout": "If the receiver is only slow, raise OTEL_EXPORTER_OTLP_TIMEOUT (milliseconds).",
+    "dropped": _TRY_GRPC,
+    "not-http": _TRY_GRPC,
+    "timeout": delivery.CHECK_TIMEOUT,
     "tls": delivery.CHECK_TLS,
     "body": _CHECK_RECEIVER,
 }
@@ -77,9 +77,12 @@ class HttpTransport:
                 max_bytes=delivery.MAX_RESPONSE_BYTES,
             )
         except HttpError as error:
+            secure = self._endpoint.url.startswith("https:")
             raise Failure(
                 error.cause,
-                _ADVICE_BY_KIND[error.kind],
+                f"{_ADVICE_BY_KIND[error.kind]} {delivery.tls_advice(secure)}"
+                if error.kind in ("dropped", "not-http")
+                else _ADVICE_BY_KIND[error.kind],
                 retryable=error.kind in ("connect", "dropped", "timeout"),
                 unreachable=error.kind != "body",
             ) from None

@@ -31,7 +31,7 @@ _REMEMBERED_BYTES = 256
 
 
 def to_json(message: Message) -> bytes:
-    """One line of OTLP/JSON. Fields come in the order of their numbers, so equal messages give equal bytes."""
+    """One line of OTLP/JSON. Fields come in numeric order, so equal messages give equal bytes."""
     return msgspec.json.encode(_write_message(message))
 
 
@@ -111,7 +111,7 @@ class _Invalid(ValueError):
     """Collects the path to the bad value, innermost first, as it unwinds."""
 
     def __init__(self, expected: str, value: object) -> None:
-        found = {dict: "an object", list: "an array"}.get(type(value)) or f"{value!r:.48}"
+        found = {"dict": "an object", "list": "an array"}.get(type(value).__name__) or f"{value!r:.48}"
         super().__init__(f"expected {expected}, found {found}")
         self.path: list[str] = []
 

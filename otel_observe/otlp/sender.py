@@ -1,6 +1,7 @@
 """Sends OTLP requests, retries as the specification says, and never takes a doubtful answer for delivery."""
 
 import random
+import re
 import time
 from collections.abc import Callable, Mapping
 from urllib.parse import parse_qsl, urlsplit
@@ -134,5 +135,6 @@ def _safe(text: str, endpoint: Endpoint) -> str:
     values = [value for _, value in (*endpoint.headers, *parse_qsl(urlsplit(endpoint.url).query))]
     secrets = {secret for value in values for secret in (value, value.rpartition(" ")[2]) if len(secret) > 3}
     for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, "***")
+        # The text may have been cut in the middle of a long one.
+        text = re.sub(rf"{re.escape(secret)}|{re.escape(secret[:16])}\S*", "***", text)
     return printable(text)

@@ -152,7 +152,7 @@ class _Server(ThreadingHTTPServer):
 
 
 class HttpReceiver(_Receiver):
-    """Takes protobuf and JSON. With a trustme `authority` it speaks TLS; `mutual` demands a client certificate."""
+    """Takes protobuf and JSON. A trustme `authority` gives TLS; `mutual` demands a client certificate."""
 
     def __init__(self, *script, default=None, authority=None, mutual=False):
         super().__init__(script, default)
