@@ -10,6 +10,7 @@ from otel_observe.readers.secret_shapes import pattern
 
 _OPERATOR = r"\d?<<[<-]?|(?:\d|&)?>[>|]?(?:&[\d-])?|\d?<(?:&[\d-])?|&&|\|[|&]?|;;?|[&()\n]"
 _HERE_DOCUMENT = r"""(?<!<)<<(?!<)([-~]?)[ \t]*((?:'[^']*'|"[^"]*"|[^\s;&|<>()'"])+)|@(['"])\s*$"""
+_QUOTED = r"""(?s)'([^']*)'?|"((?:[^"\\]|\\.)*+)"?"""
 _CLOSERS = {"'": "'", '"': '"', "`": "`", "(": ")", "{": "}"}
 
 
@@ -20,7 +21,9 @@ class Word(NamedTuple):
     @property
     def text(self) -> str:
         """Without its quotes."""
-        return pattern(r"""'([^']*)'|"((?:[^"\\]|\\.)*)\"""").sub(r"\1\2", self.raw)
+        if "'" not in self.raw and '"' not in self.raw:
+            return self.raw
+        return pattern(_QUOTED).sub(r"\1\2", self.raw)
 
 
 def split_words(line: str) -> Iterator[Word]:

@@ -1,17 +1,24 @@
 """The shapes of error lines, and the places in them where a name stands."""
 
-ERROR_CLASS = r"(?:[a-z_][a-z0-9_]*\.|[A-Z][A-Za-z]*(?:\.|::))*(?:[A-Z][A-Za-z0-9]*)?(?:Error|Exception|Expired|Exit|Interrupt|NotFound|DoesNotExist|Configured|Violation|Refused|Timeout)"  # noqa: E501
+ERROR_CLASS = (
+    r"(?:[a-z_][a-z0-9_]*\.|[A-Z][A-Za-z]*(?:\.|::))*(?:Error|Exception|[A-Z][A-Za-z0-9]*"
+    r"(?:Error|Exception|Expired|Interrupt|NotFound|NotExist|Configured|Violation|Timeout))"
+)
 # Codes of compilers, linters and the operating system.
 CODE = (
     r"(?:TS|CS|MSB|NU|NETSDK|SC|SA|PL[CERW]|RUF|SIM|UP|[BCDEFINW])\d{3,4}|ERR_[A-Z_]{3,40}"
     r"|E(?:ACCES|ADDRINUSE|CONNREFUSED|CONNRESET|EXIST|ISDIR|LIFECYCLE|MFILE|NOENT|NOSPC|NOTDIR|NOTEMPTY|NOTFOUND"
     r"|PERM|PIPE|RESOLVE|ROFS|TARGET|TIMEDOUT|USAGE)"
 )
-# A cheap first test, which every line of the shapes below passes.
-CLUE = r": |rror|ERR|FAIL|xception|CONFLICT|rejected|rspec |\d\d\d |imed out|Segm|Killed|reformat|[Nn]ot? |[Uu]n[kr]|^\S+$"
+# A line with none of these is not looked at.
+CLUES = (
+    *(": ", "rror", "ERR", "xception", "Interrupt", "FAIL", "ail", "CONFLICT", "rejected", "rspec ", "not "),
+    *("No ", "no tests", "imed out", "Segm", "Killed", "reformat", "nknown", "lint/", "`", ") ", "[*]"),
+)
 
 _FILE = r"(?:[A-Za-z]:)?[^\s:()]+\.\w{1,6}"
 _SHELL = r"(?:\S*/)?(?:ba|z|da)?sh(?:\.exe)?|\(eval\)"
+_SETTINGS = r"(?:\S*/)?(?:\.\w*rc|\S*(?:\.env|profile|secret|cred|conf)[^\s/]*)"
 _SYSTEM = (
     r"(?i:no such file or directory|permission denied|operation not permitted|address already in use"
     r"|connection refused|no space left on device|read-only file system|is a directory|not a directory"
@@ -25,7 +32,7 @@ LINES = (
     ("No module", r"\S*python[\d.]*(?:\.exe)?: (No module named \S+)", ""),
     ("not found: ", rf"(?:{_SHELL}):(?:\d+:)? command not found: (\S+)$", r"\1: command not found"),
     # A line of a sourced settings file that the shell took for a command is that file's content.
-    ("not found", r"\S*(?:env|rc|profile|secret|cred)\S*: (?:line )?\d+: .*not found$", "command not found"),
+    ("not found", rf"{_SETTINGS}: (?:line )?\d+: .*not found$", "command not found"),
     (
         "not found",
         r"(?:\S+: )?(?:(?:line )?\d+: )?(?:\w+: )?(\S+): [Cc]ommand not found$",
@@ -37,9 +44,10 @@ LINES = (
     ("Missing script", r"(?:npm (?:ERR!|error)|\S*ERR_PNPM\S*) +(Missing script: \S+)", ""),
     (
         "",
-        rf"(?:E +|Uncaught |Caused by: |Exception in thread \S+ )?((?!Assert|Error\b|\S*CalledProcess){ERROR_CLASS}(?: \[\w+\])?(?:: .*|$))",
+        rf"(?:E +|Uncaught |Caused by: |Exception in thread \S+ |Unhandled exception\. )?"
+        rf"((?!\S*Assert|Error\b|\S*CalledProcess){ERROR_CLASS}(?: \[\w+\])?(?:: .*|$))",
         "",
-    ),  # noqa: E501
+    ),
     ("fixture", r"E +(fixture '\w+' not found)", ""),
     ("error", r"error\[E\d+\]: .*", ""),
     ("error", rf"({_FILE})(?:[(:]\d+(?:[,:]\d+)?\)?)(?::| -) ((?:fatal )?error\b.*)", r"\1: \2"),
@@ -59,29 +67,52 @@ LINES = (
     ("FAILED", r"test ([\w:]+) \.\.\. FAILED", r"FAILED \1"),
     ("FAILED", r"([\w.]+) > (\w+)(?:\(\))? FAILED", r"FAILED \1.\2"),
     ("FAIL ", rf"FAIL +({_FILE})(?:\s|$)", r"FAIL \1"),
+    ("Failed ", r"Failed ([\w.]+)(?:\(.*\))? \[[<\d ]+m?s\]$", r"FAILED \1"),
+    ("::", r"\d+\) (?:\w+\\)*(\w+::test\w+)", r"FAILED \1"),
+    (") test ", r"\d+\) test .* \(([A-Z][\w.]+)\)$", r"FAILED \1"),
+    ("ERROR", r"\[ERROR\] +(\w+\.\w+):\d+ ", r"FAILED \1"),
+    ("panicked", rf"thread .* panicked at ({_FILE}):\d+", r"panicked at \1"),
     ("rspec ", rf"rspec ({_FILE}):\d+", r"FAIL \1"),
     ("Assert", r"(?:E +|Caused by: )?((?:[a-z.]+\.)?Assertion(?:Failed)?Error)\b", ""),
     (": ", rf"({_FILE}):\d+:\d+: ([A-Z]{{1,4}}\d{{3,4}}:? .*)", r"\1: \2"),
     ("", r"[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`].*", ""),
     ("error", r"\d+:\d+ +(error .*)", ""),
+    ("lint/", rf"({_FILE}):\d+:\d+ (lint/\w+/\w+) ", r"\1: \2"),
+    ("CMake Error", r"CMake Error\b.*", ""),
     ("CONFLICT", r"CONFLICT \(.*", ""),
     ("rejected", r"! \[(?:remote )?rejected\] .*(\([a-z -]+\))", r"push rejected \1"),
     ("fatal", r"fatal(?: error)?: .*", ""),
-    ("go: ", r"go: (?!downloading|finding|added|upgraded|found|warning).*", ""),
+    ("go: ", r"go: (?!downloading|finding|added|upgraded|found|warning|\S+ imports$).*", ""),
+    ("unknown revision", r"\S+: (?:.*: )?(unknown revision)", r"go: \1"),
+    ("E: ", r"E: [A-Z].*", ""),
+    ("sudo: ", r"sudo: .*", ""),
     ("", r"(?:npm (?:ERR!|error) code|ERR_PNPM_\w+) .*", ""),
     (
         ": ",
-        r"(?:[\w./-]+: )?(?:[Ee]rror|ERROR|FATAL)(?:\[[\w-]+\])?: (?!could not compile|[Rr]ecipe|Process completed|Exit code|Command failed|exit status).*",
+        r"(?:[\w./-]+: )?(?:[Ee]rror|ERROR|FATAL)(?:\[[\w-]+\])?: "
+        r"(?!could not compile|[Rr]ecipe|Process completed|Exit code|Command failed|exit status|script ).*",
         "",
-    ),  # noqa: E501
+    ),
     ("", r"(?:Error response from daemon|Cannot connect to the Docker daemon|curl: \(\d+\) ).*", ""),
     (": ", rf"(?:{_SHELL}):(?: -c:| eval:)?(?: line \d+:|\d+:| \d+:)? (.*)", ""),
-    (": ", rf"[\w./-]+: .*{_SYSTEM}.*", ""),
+    (": ", rf"[\w./@-]+: .*{_SYSTEM}.*", ""),
+    ("Error ", r"Error [a-z]+ing\b.*: .*", ""),
+    ("regex parse error", r"(?:rg: )?(regex parse error)", ""),
+    (
+        "not ",
+        r"(?:<tool_use_error>)?(String to replace not found|File does not exist|File has not been read)",
+        "",
+    ),
     (": ", r"[\w./-]+: (?:invalid|illegal|unrecognized|unknown|cannot|can't|unable|failed|missing) .*", ""),
     ("", rf"(?!\d+[:-]|\S+:\d+[:-]|[-+#/*]).*?: ({_SYSTEM})\W*$", ""),
     ("", r"(?:[Uu]nknown|[Uu]nrecognized) (?:command|flag|option|shorthand flag|JSON field)\b.*", ""),
     ("ould reformat", r"[Ww]ould reformat", "would reformat"),
-    ("", r"(?:Segmentation fault|Killed|Command timed out|No tests found|no tests ran)\b", ""),
+    (
+        "",
+        r"=* ?(Segmentation fault|Killed|Command timed out|No tests found|no tests (?:ran|collected))\b",
+        "",
+    ),
+    ("(fail)", r"\(fail\) ", "test failed"),
     ("ERROR ", rf"ERROR (?:collecting )?({_FILE})(?:\s|$)", r"ERROR \1"),
     ("FAIL", r"FAIL\s+\S+ \[((?:build|setup) failed)\]", ""),
     ("error", r"error: (could not compile \S+)", ""),
@@ -98,7 +129,7 @@ NAMES = (
     ("not defined", rf"name {_Q} is not defined|ReferenceError: (\w+) is not defined"),
     (
         "attribute",
-        rf"(?:(?:module|type object) {_Q}|{_Q} object) has no attribute {_Q}|{_Q} has no attribute {_Q}",
+        rf"{_Q} (?:object )?has no attribute {_Q}",
     ),
     ("object", r"'(\w+)' object "),
     ("() ", r"TypeError: ([\w.]+)\(\) (?:got|missing|takes)"),
@@ -111,6 +142,9 @@ NAMES = (
     ("ecipe", rf"[Rr]ecipes? {_Q}"),
     ("Missing script", r"""Missing script: "?([\w:.-]+)"""),
     ("fixture", rf"fixture {_Q}"),
+    ("lint/", r": (lint/\w+/\w+)$"),
+    ("no such ", r"OperationalError: no such (?:table|column): ([a-z_.]+)$"),
+    ("does not exist", r'(?:relation|column) "([a-z_.]+)" does not exist'),
     ("FAIL", r"^(?:FAILED|FAIL:) (\S+)"),
     ("ERROR: test", r"^ERROR: (test\w*)"),
     ("annot find", rf"[Cc]annot find (?:module|package|name|value|function|type|macro|crate|trait) {_Q}"),
@@ -125,7 +159,7 @@ NAMES = (
     ("provides package", r"provides package ([\w./-]+)"),
     (
         "`",
-        r"(?:unresolved import|undeclared crate or module|method named|no field|could not compile) `([\w:-]+)`",
+        r"(?:unresolved import|crate or module|method named|no field|could not compile) `([\w:-]+)`",
     ),
     ("`", r"(?:Undefined name|undefined method|undefined local variable or method) [`']([\w.]+)[`']"),
     ("unused", r"[`']([\w.]+)[`'] imported but unused"),

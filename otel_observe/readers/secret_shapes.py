@@ -8,7 +8,7 @@ Relative = Callable[[str], str | None]
 
 HIDDEN = "***"
 OUTSIDE = "<path>"
-pattern = cache(re.compile)
+
 
 _TOKEN = r"""(?x)(?<![A-Za-z0-9])(?:
     gh[opsur]_[A-Za-z0-9]{20,} | github_pat_\w{20,} | gl(?:pat|dt|rt|ptt)-[\w.-]{20,} | gl(?:c|sa)_[\w=+]{28,}
@@ -25,7 +25,8 @@ _EMAIL = r"""(?xi)(?<![\w.+%-])[\w.+%-]{1,64}@(?!\d+(?:\.\d+)?x\.|v?\d+\.\d)(?:[
     (?:com|org|net|edu|gov|mil|int|info|biz|dev|app|xyz|cloud|tech|email|local|lan|corp|internal|example|invalid
       |(?!js|ts|py|go|rs|rb|md|sh|cs|kt|cc|hs|ml|ex|el|tf|gz|so|db|po|mo|in)[a-z]{2})(?![a-z0-9])"""
 _HOME = r"""(?x)
-    ( (?:^|(?<=[\s=:"'])) (?:/{0,2}(?:/mnt|/cygdrive|/var|/usr)?(?:/[A-Za-z])?|[A-Za-z]:) [/\\]+ (?:home|Users) [/\\]+ )
+    ( (?:^|(?<=[\s=:"'])) (?:/{0,2}(?:/mnt|/cygdrive|/var|/usr)?(?:/[A-Za-z])?|[A-Za-z]:)
+      [/\\]+ (?:home|Users) [/\\]+ )
       [^/\\]+
   | ( (?<![A-Za-z0-9]) (?:[A-Za-z]-|-mnt-[a-z]|-[a-z])? -(?:home|Users)- ) [^-/\\]+"""
 _MAY_BE_PRIVATE = (
@@ -42,6 +43,11 @@ _EXTENSION = (
     r"|mts|nix|patch|pdf|php|pl|png|proto|ps1|pyi?|rb|rs|rst|scala|scss|sh|sln|sql|sum|svelte|svg|swift|tar|tf"
     r"|tgz|toml|tsx?|txt|vue|xml|ya?ml|zig|zip)$"
 )
+
+
+@cache
+def pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source)
 
 
 def scrub_name(text: str) -> str:
@@ -67,6 +73,7 @@ def names_a_secret(text: str) -> bool:
     return bool(pattern(_SECRET_WORD).search(text))
 
 
+@lru_cache(maxsize=4096)
 def looks_private(word: str) -> bool:
     """A known credential, or a run of characters that reads as generated."""
     runs = pattern(r"[A-Za-z0-9+]{12,}").findall(word)

@@ -4,9 +4,9 @@ Only a line of a known error shape qualifies. Of its words, those stay that are 
 messages, a path inside the repo, or a name in a known place (a module, a symbol, a command, a target).
 """
 
-import re
+import posixpath
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from otel_observe.readers import error_shapes, safe_words
 from otel_observe.readers.secret_shapes import (
@@ -25,10 +25,29 @@ from otel_observe.readers.secrets import passed_values
 MAX_SIGNATURE_CHARS = 160
 _END_CHARS = 24_000  # read at each end of a long output
 _MAX_LINE_CHARS = 500
-_MAX_CANDIDATES = 120
+_MAX_CANDIDATES = 120  # lines with a clue, at each end
+_SHORTEST_INNER = 5  # A shorter value is looked for only as a whole word.
+# All that may follow a word such as "password" or "token".
+_VERDICT = (
+    r"(?i)(?:authentication|constraint|denied|error|expired|failed|for|found|has|invalid|is|missing|not|or"
+    r"|provided|required|set|user|verification|was)\.?"
+)
+_BUILT_IN = {
+    *"(){}[];,:<>",
+    "NoneType",
+    "bool",
+    "bytes",
+    "float",
+    "int",
+    "number",
+    "str",
+    "string",
+    "undefined",
+}
 _TOKEN = r"""(?x)
     (?P<url>[a-z][a-z0-9+]{1,20}://\S*)
-  | (?P<quoted>(?<!\w)[bfru]?(?:'.*?(?:'(?!\w)|$)|".*?(?:(?<!\\)"(?!\w)|$)|`.*?(?:[`']|$)|\u2018.*?(?:\u2019|$)))
+  | (?P<quoted>(?<!\w)[bfru]?(?:'.*?(?:'(?!\w)|$) | ".*?(?:(?<!\\)"(?!\w)|$)
+                             | `.*?(?:[`']|$) | \u2018.*?(?:\u2019|$)))
   | (?P<rest>[={].*)
   | (?P<word>(?:[^\s'"`=(){}\[\]<>,;:]|(?<=\w)'(?=[ts]\b)|:(?=[^\s'"`]))+)
 """
@@ -47,21 +66,17 @@ def error_signature(output: str, relative: Relative, command: str = "") -> str:
 
 def _most_telling(output: str) -> str | None:
     """The first line of the best shape. Of chained Python exceptions the first is the root cause."""
-    shapes = _shapes()
-    best, best_rank = None, len(shapes)
-    for line in _candidates(output):
-        for rank, (clue, shape, template) in enumerate(shapes[:best_rank]):
-            if clue in line and (match := shape.match(line)):
-                best, best_rank = match.expand(template) if template else match[match.lastindex or 0], rank
-                break
-        if best_rank == 0:
-            break
-    return best
+    matches = filter(None, map(_match, _candidates(output)))
+    return min(matches, key=lambda match: match[0], default=(0, None))[1]
 
 
-@cache
-def _shapes() -> list[tuple[str, re.Pattern[str], str]]:
-    return [(clue, re.compile(shape), template) for clue, shape, template in error_shapes.LINES]
+@lru_cache(maxsize=2048)  # An agent that retries sees the same lines again.
+def _match(line: str) -> tuple[int, str] | None:
+    """The rank of the line's shape, and the part of the line that counts."""
+    for rank, (clue, shape, template) in enumerate(error_shapes.LINES):
+        if clue in line and (match := pattern(shape).match(line)):
+            return rank, match.expand(template) if template else match[match.lastindex or 0]
+    return None
 
 
 def _candidates(output: str) -> list[str]:
@@ -71,8 +86,9 @@ def _candidates(output: str) -> list[str]:
         output = pattern(r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\))").sub(
             "", output
         )
-    has_clue = pattern(error_shapes.CLUE).search
-    lines = list(dict.fromkeys(filter(has_clue, output.splitlines())))
+    # Plain searches of the whole text are many times quicker than a pattern on each line.
+    clues = [clue for clue in error_shapes.CLUES if clue in output]
+    lines = [line for line in dict.fromkeys(output.splitlines()) if any(map(line.__contains__, clues))]
     if len(lines) > 2 * _MAX_CANDIDATES:
         del lines[_MAX_CANDIDATES:-_MAX_CANDIDATES]
     return [(line if len(line) <= _MAX_LINE_CHARS else _shortened(line)).strip() for line in lines]
@@ -87,12 +103,12 @@ class _Line:
         self._text = text
         self._relative = relative
         self._command = command
-        self._passed: set[str] | None = None
-        self._people = pattern(r"[/\\](?:home|Users)[/\\]+([\w.-]+)").findall(text) if "/" in text else []
+        self._people = set(pattern(r"(?<![\w.])[/\\](?:home|Users)[/\\]+([\w.-]+)").findall(text))
 
     def normalised(self) -> str:
         text = "".join(self._pieces())
         text = pattern(r"(?<!\S)(?:\*\*\*|N)(?:[\s,;:.()\[\]]+(?:\*\*\*|N\b))+").sub(HIDDEN, text)
+        text = pattern(r"\b(N (?:[a-z]+ ){0,2}?[a-z]{2,}[^\Ws])s\b").sub(r"\1", text)  # 1 error, 2 errors
         return " ".join(text.split()).rstrip(":,;.([ ")
 
     def _pieces(self) -> Iterator[str]:
@@ -109,15 +125,12 @@ class _Line:
             yield pattern(r"[^ :,;()\[\]<>]").sub(" ", self._text[at : token.start()])
             at = token.end()
             text = token[0]
-            if token.lastgroup == "rest" or (guarded and text.lower().rstrip(".") not in _VERDICTS):
+            if token.lastgroup == "rest" or (guarded and not pattern(_VERDICT).fullmatch(text)):
                 yield HIDDEN
                 return
             name = next((name for (start, end), name in names.items() if token.start() <= start < at), None)
             yield self._token(token.lastgroup, text, name)
-            if token.lastgroup == "word" and name is None and self._introduces_secret(text):
-                guarded = True
-            elif token.lastgroup == "quoted" and name is None and names_a_secret(text) and "/" not in text:
-                guarded = True
+            guarded = guarded or (name is None and self._introduces_secret(text))
         yield pattern(r"[^)\]>]").sub("", self._text[at:])
 
     def _introduces_secret(self, word: str) -> bool:
@@ -132,22 +145,25 @@ class _Line:
         quote, inner = ("'" if text[0] in "bfru\u2018" else text[0]), text.lstrip("bfru")[1:-1]
         if name == inner or is_absolute(inner) or (has_extension(inner) and " " not in inner):
             return quote + self._word(inner, name == inner) + quote
-        return quote + (inner if pattern(r"[(){}\[\];,:<>=.]{1,2}").fullmatch(inner) else HIDDEN) + quote
+        return quote + (inner if inner in _BUILT_IN else HIDDEN) + quote
 
     def _word(self, word: str, is_name: bool) -> str:
         if _is_common(word):
-            return word if not self._was_passed(word, common=True) else HIDDEN
+            return HIDDEN if self._is_called_secret(word) else word
         if pattern(r"[-#v]?\d[\d.,:]*(?:[a-zµ%]{1,3}|(?:\d*\.?\d*[hms])+)?|0x[0-9a-fA-F]+").fullmatch(word):
-            return word if is_name and not self._was_passed(word) else "N"
+            if is_name and not self._was_passed(word):
+                return word
+            # A short hash can be all digits.
+            return HIDDEN if pattern(r"[0-9a-f]{7,}").fullmatch(word) else "N"
         path = pattern(r"(?::\d+)+$").sub("", word)
         file, colons, test = path.partition("::")
-        if is_absolute(file) or has_extension(file) or file.startswith(("./", "../")):
+        if (is_absolute(file) and len(file) > 1) or has_extension(file) or file.startswith(("./", "../")):
             shown = self._path(file)
             if colons and is_name and not looks_private(test) and pattern(r"[\w:]+").fullmatch(test):
                 shown += colons + test
         elif is_name or _is_error_class(word) or pattern(error_shapes.CODE).fullmatch(word):
             is_safe = pattern(r"-{0,2}[@\w$][\w./:@$+#-]{0,100}").fullmatch(word) and "@" not in word[1:]
-            shown = word if is_safe and not looks_private(word) else HIDDEN
+            shown = word if is_safe and not looks_private(word) and not self._may_be_data(word) else HIDDEN
         else:
             return HIDDEN
         return HIDDEN if shown != OUTSIDE and self._was_passed(shown) else shown
@@ -162,35 +178,38 @@ class _Line:
             self._text.partition(path)[0]
         ):
             return OUTSIDE  # the rest of a home folder with a space in its name
-        return safe_path(path.removeprefix("./"), self._relative)
+        shown = safe_path(path, self._relative)
+        return posixpath.normpath(shown.replace("\\", "/"))
 
-    def _was_passed(self, word: str, *, common: bool = False) -> bool:
+    def _was_passed(self, word: str) -> bool:
         """Whether the word echoes a value that the command gave, or names a person."""
-        if common:
-            # `MODE=error` must not cost every message that word; `PASSWORD=error` must.
-            return word in self._command and word in _called_secrets(self._command)
         parts = {word, *pattern(r"[^\w-]+").split(word)} - {""}
-        if not parts.isdisjoint(self._people) and not has_extension(word):
+        if not parts.isdisjoint(self._people - safe_words.COMMAND_WORDS):
             return True
-        if not any(part in self._command for part in parts | set(pattern(r"[_-]").split(word))):
+        runs = (word[start : start + _SHORTEST_INNER] for start in range(len(word) - _SHORTEST_INNER + 1))
+        if not any(part in self._command for part in (*parts, *runs)):
             return False
-        if self._passed is None:
-            self._passed = {value for value in passed_values(self._command) if not _is_common(value)}
-        if "/" in word or has_extension(word):  # `PYTHONPATH=src` must not hide every file under src
-            return word in self._passed or any(value in word for value in _called_secrets(self._command))
-        return any(value in parts or (len(value) > 5 and value in word) for value in self._passed)
+        passed = _passed_values(self._command)
+        inner = passed.secrets | {value for value in passed.values if not value.isalpha()}
+        return (
+            word in passed.arguments
+            # `PYTHONPATH=src` and `MODE=test` must not hide every file in those folders.
+            or any(not _is_common(part) for part in (parts & passed.values) - safe_words.COMMON_FOLDERS)
+            or any(len(value) >= _SHORTEST_INNER and value in word and "/" not in value for value in inner)
+        )
+
+    def _is_called_secret(self, word: str) -> bool:
+        """`MODE=error` must not cost every message that word; `PASSWORD=error` must."""
+        return word in self._command and word in _passed_values(self._command).secrets
+
+    def _may_be_data(self, name: str) -> bool:
+        """A command that was not found may be the value of a variable, or a line of a sourced file."""
+        if not self._text.endswith("command not found") or name in self._command:
+            return False
+        return bool(pattern(r"[$`]|(?:^|[;&|\s])(?:source|eval|xargs|\.) ").search(self._command))
 
 
-# All that may follow a word such as "password" or "token".
-_VERDICTS = frozenset(
-    """authentication constraint denied error expired failed for found has invalid is missing not or provided
-    required set token unique user value verification violates was""".split()
-)
-
-
-@lru_cache(maxsize=8)
-def _called_secrets(command: str) -> set[str]:
-    return passed_values(command, only_secrets=True)
+_passed_values = lru_cache(maxsize=8)(passed_values)
 
 
 @lru_cache(maxsize=4096)
