@@ -116,8 +116,10 @@ class Step(msgspec.Struct, array_like=True, gc=False):
     timing: Timing = Timing.RECORDED
     rules: int = RULES_VERSION
     agent_version: str = ""
+    # No branch is kept: many start with a person's name.
     commit: str = ""
-    branch: str = ""
+    # The agent's own id for the fork or subagent that took the step, where it is not `session_id`.
+    thread_id: str = ""
     # Made from an agent's own telemetry, which knows less than its transcript.
     native: bool = False
     # Steps of an experiment stay out of everyday metrics.

@@ -1,0 +1,75 @@
+"""The command group. A command's module is imported only when it runs, to keep `--help` quick."""
+
+import io
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from otel_observe._version import __version__
+from otel_observe.model.errors import ObserveError, UsageError
+from otel_observe.model.text import visible
+
+COMMANDS = {
+    "demo": "Try it on bundled example sessions.",
+    "report": "Show where agents struggle, why, and what to change.",
+    "convert": "Send transcripts to an OTLP endpoint, or to files.",
+    "serve": "Run the processor: OTLP in, gauges and reports out.",
+    "doctor": "Check which sessions, settings and endpoint are found.",
+}
+EXAMPLES = """\b
+Examples:
+  otel-observe report                 this repository's sessions
+  otel-observe report --report        with the evidence
+  otel-observe convert --endpoint http://localhost:4318
+"""
+INTERRUPTED, CLOSED_PIPE = 130, 141
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"otel_observe.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except ObserveError as error:
+            lines = (visible(line) for line in str(error).split("\n"))
+            click.echo("Error: " + "\n".join(lines), err=True)
+            ctx.exit(2 if isinstance(error, UsageError) else 1)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            # Python would complain when it flushes standard output at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(CLOSED_PIPE)
+        except OSError as error:
+            click.echo(visible(f"Error: {error.filename or 'output'}: {error.strerror or error}"), err=True)
+            ctx.exit(1)
+        return result
+
+
+@click.group(cls=LazyGroup, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="otel-observe")
+def cli() -> None:
+    """Find where coding agents struggle in a repository, from the transcripts that they already write."""
+
+
+def run() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    cli(prog_name="otel-observe")

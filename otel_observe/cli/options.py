@@ -1,0 +1,85 @@
+"""Options that several commands share."""
+
+import re
+import time
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from otel_observe.config import Depth, parse_depth
+from otel_observe.model.errors import UsageError
+from otel_observe.model.steps import SECOND_NS
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path, readable=False)
+MAX_REPO_NAME = 200
+
+_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def parse_when(text: str, now_ns: int) -> int | None:
+    """An age (`7d`), or a date or time, which is local unless it names a zone. None if it is neither."""
+    if age := re.fullmatch(r"(\d{1,6})([mhdw])", text.strip().lower()):
+        return max(now_ns - int(age[1]) * _SECONDS[age[2]] * SECOND_NS, 0)
+    if not re.match(r"\d{4}-", text.strip()):
+        return None
+    try:
+        return max(round(datetime.fromisoformat(text.strip()).timestamp() * 1e6) * 1000, 0)
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _when(_context: click.Context, _parameter: click.Parameter, text: str | None) -> int | None:
+    when = None if text is None else parse_when(text, time.time_ns())
+    if text is not None and when is None:
+        raise click.BadParameter(f"{text!r} is not an age like 7d or 24h, or a date like 2026-01-31")
+    return when
+
+
+def _depth(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Depth | None:
+    try:
+        return None if text is None else parse_depth(text)
+    except UsageError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+def _repo_name(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not (0 < len(text.strip()) <= MAX_REPO_NAME and text.isprintable()):
+        raise click.BadParameter(f"must be 1 to {MAX_REPO_NAME} printable characters")
+    return text
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    def apply(function: Function) -> Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return apply
+
+
+since = click.option(
+    "--since",
+    metavar="WHEN",
+    callback=_when,
+    help="From an age (24h, 7d) or a local date or time (2026-01-31).",
+)
+until = click.option("--until", metavar="WHEN", callback=_when, help="Up to, but not including, this time.")
+depth = click.option(
+    "--depth", metavar="N|auto", callback=_depth, help="Folders in a prefix.  [default: auto]"
+)
+repo_name = click.option(
+    "--repo-name", metavar="NAME", callback=_repo_name, help="Give the repository this name."
+)
+all_repos = click.option("--all-repos", is_flag=True, help="Take the agents' sessions from every repository.")
+config_file = click.option(
+    "--config",
+    "config_file",
+    type=PATH,
+    metavar="FILE",
+    help="Settings.  [default: REPO's .otel-observe.toml]",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

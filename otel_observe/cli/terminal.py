@@ -1,0 +1,48 @@
+"""Results go to standard output; progress and warnings to standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+import msgspec
+
+from otel_observe.model.text import visible
+
+
+def warn(text: str) -> None:
+    click.echo(visible(text), err=True)
+
+
+def print_text(text: str) -> None:
+    """A document, as UTF-8 whatever the terminal's encoding."""
+    click.echo(text.encode(errors="replace"), nl=not text.endswith("\n"))
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2))
+
+
+@contextmanager
+def progress(label: str, total_bytes: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with each number of bytes done. Shows nothing unless on a terminal."""
+    if not sys.stderr.isatty() or not total_bytes:
+        yield lambda _bytes: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    columns = (label, BarColumn(), DownloadColumn(), TimeRemainingColumn())
+    # No refresh thread, as workers are forked while the bar is up.
+    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
+        task = bar.add_task(label, total=total_bytes)
+        shown = done = 0
+
+        def advance(size: int) -> None:
+            nonlocal shown, done
+            done += size
+            if (done - shown) * 200 >= total_bytes:
+                shown = done
+                bar.update(task, completed=done, refresh=True)
+
+        yield advance

@@ -1,0 +1,224 @@
+"""What `report --json` prints. `schemas/observe-output.schema.json` comes from here. Times are RFC 3339, in UTC."""
+
+from datetime import UTC, date, datetime, timedelta
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from otel_observe.model.account import Problem
+
+SCHEMA_VERSION = "1.0.0"
+
+
+def moment(nanoseconds: int) -> datetime:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=nanoseconds // 1_000_000_000)
+
+
+class Reason(StrEnum):
+    RETRY_COUNT = "retry_count"
+    READ_FAN_OUT = "read_fan_out"
+    UNVERIFIED = "unverified"
+
+
+class Metrics(Struct):
+    """Null where there is nothing to divide by."""
+
+    agent_retry_rate: float | None
+    agent_rollback_frequency: float | None
+    agent_dangerous_touches: int
+    agent_context_efficiency: float | None
+    agent_cross_boundary_reads: int
+    agent_time_to_first_verify: float | None
+
+
+class Counts(Struct):
+    commands: int
+    failed_commands: int
+    edits: int
+    reverts: int
+
+
+class OtherCounts(Struct):
+    """Counted apart from the rates. Benign exits and hidden test failures are parts of `commands`."""
+
+    benign_commands: int
+    hidden_test_failures: int
+    unknown_commands: int
+    refusals: int
+    interruptions: int
+    failed_edits: int
+    rereads: int
+
+
+class Samples(Struct):
+    """How much stands behind the per-session and whole-session figures."""
+
+    command_sessions: int
+    home_sessions: int
+    unverified_sessions: int
+    timed_verifications: int
+    files_read: int
+    files_edited: int
+
+
+class Prefix(Struct):
+    repo: str
+    dir_prefix: str
+    metrics: Metrics
+    counts: Counts
+    retry_count: float | None
+    read_fan_out: float | None
+    other_counts: OtherCounts
+    samples: Samples
+
+
+class Waste(Struct):
+    """Spent between a failure and its recovery, idle time left out. Null where it was not recorded."""
+
+    failed_attempts: int
+    seconds: float | None
+    tokens: int | None
+
+
+class Estimate(Struct):
+    """A value with its 95% interval, which is null when the sample is too small for one."""
+
+    value: float
+    interval: tuple[float, float] | None
+
+
+class Cause(Struct):
+    """Failures with one error signature. The texts are null for data sent with `--content none`."""
+
+    signature: str | None
+    count: int
+    failed_command: str | None
+    working_command: str | None
+    sessions: int
+    share_of_sessions: Estimate
+    waste: Waste
+    last_seen: datetime
+    # It stopped while work there went on.
+    resolved: bool
+    sessions_since: int
+    trace_ids: list[str]
+
+
+class Tallied(Struct):
+    """A file or a command, with how often it came up and in how many sessions."""
+
+    name: str
+    count: int
+    sessions: int
+
+
+class Moment(Struct):
+    """One entry on a session's timeline."""
+
+    # From the session's first step.
+    seconds: float
+    what: Literal["read", "edit", "revert", "command", "failure", "pass"]
+    label: str
+
+
+class Example(Struct):
+    trace_id: str
+    session_id: str
+    agent: str
+    started: datetime
+    failed_commands: int
+    timeline: list[Moment]
+    # Entries past the end of `timeline`.
+    omitted: int
+
+
+class Evidence(Struct):
+    """From the latest `sessions_examined` sessions that worked in a hotspot."""
+
+    sessions_examined: int
+    sessions_in_all: int
+    wasted_seconds_per_session: Estimate | None
+    other_causes: int
+    outside_reads: list[Tallied]
+    rereads: list[Tallied]
+    hidden_test_failures: list[Tallied]
+    untested_dangerous_edits: list[Tallied]
+    passing_tests: list[Tallied]
+    examples: list[Example]
+
+
+class Finding(Struct, kw_only=True):
+    """A static finding that lies in a hotspot."""
+
+    rule_id: str
+    tool: str = ""
+    severity: str = ""
+    message: str = ""
+    paths: list[str] = []
+    # The hotspot's reasons or evidence that bear the finding out.
+    confirmed_by: list[str] = []
+
+
+class Recommendation(Struct):
+    principle: str
+    text: str
+    # Set where the change is one line for an instruction file.
+    file: str | None = None
+    line: str | None = None
+
+
+class Hotspot(Struct, kw_only=True):
+    repo: str
+    dir_prefix: str
+    reasons: list[Reason]
+    confidence: Literal["low", "high"]
+    sessions: int
+    waste: Waste
+    # These need sessions, which Prometheus does not hold.
+    last_seen: datetime | None = None
+    causes: list[Cause] = []
+    evidence: Evidence | None = None
+    findings: list[Finding] = []
+    recommendations: list[Recommendation] = []
+
+
+class Repo(Struct):
+    repo: str
+    sessions: int
+    metrics: Metrics
+    counts: Counts
+    # The median of `read_fan_out` over its prefixes, at least 1.
+    typical_read_fan_out: float | None
+    # With `depth = 2`, these `areas` keep the prefixes that automatic depth has chosen.
+    pinned_areas: list[str]
+
+
+class Agent(Struct):
+    agent: str
+    sessions: int
+    counts: Counts
+    agent_retry_rate: float | None
+
+
+class Day(Struct):
+    repo: str
+    utc_date: date
+    counts: Counts
+
+
+class Report(Struct, kw_only=True):
+    schema_version: str
+    since: datetime | None
+    until: datetime | None
+    sessions: int
+    metrics: Metrics
+    counts: Counts
+    other_counts: OtherCounts
+    samples: Samples
+    repos: list[Repo]
+    agents: list[Agent]
+    days: list[Day]
+    prefixes: list[Prefix]
+    hotspots: list[Hotspot]
+    problems: list[Problem]

@@ -1,0 +1,200 @@
+"""OTLP back to steps. The input comes from the network or from old files, so all of it is checked."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from otel_observe.model import attributes as names
+from otel_observe.model.steps import (
+    SECOND_NS,
+    CommandKind,
+    Operation,
+    Outcome,
+    Session,
+    Step,
+    Timing,
+    Verdict,
+)
+from otel_observe.otlp.step_attributes import CALL_IDS, NUMBERS, PATHS, TEXTS
+
+MAX_ATTRIBUTES = 256
+MAX_NAME = 256
+MAX_TEXT = 4096
+MAX_PATHS = 10_000
+MAX_COUNT = 1 << 40
+# 1990 to 2200.
+EARLIEST_NS, LATEST_NS = 631_152_000 * SECOND_NS, 7_258_118_400 * SECOND_NS
+
+_OPERATIONS = {operation.value: operation for operation in Operation if operation is not Operation.ERROR}
+_ENUMS: dict[str, dict[str, Any]] = {
+    name: {member.value: member for member in members}
+    for name, members in (
+        ("outcome", Outcome),
+        ("kind", CommandKind),
+        ("verdict", Verdict),
+        ("timing", Timing),
+    )
+}
+_TEXT, _NUMBER, _PATHS, _FLAG = "string_value", "int_value", "array_value", "bool_value"
+_FIELDS = {
+    **{key: (name, _TEXT) for name, key in TEXTS.items()},
+    **{key: (name, _NUMBER) for name, key in NUMBERS.items()},
+    **{key: (name, _PATHS) for name, key in PATHS.items()},
+    **dict.fromkeys(CALL_IDS.values(), ("call_id", _TEXT)),
+    names.TOOL_NAME: ("name", _TEXT),
+    names.TIMING: ("timing", _TEXT),
+    names.NATIVE: ("native", _FLAG),
+}
+_LABELS = ("repo", "agent", "session_id")
+_COUNTS = tuple(name for name in NUMBERS if name != "exit_code")
+_VERDICTS = {Outcome.OK: Verdict.PASSED, Outcome.FAILED: Verdict.FAILED}
+
+
+class _InvalidError(Exception):
+    pass
+
+
+@dataclass
+class Decoded:
+    by_trace: dict[str, list[Step]] = field(default_factory=dict)
+    # Records that are not ours, and ours that are malformed, with the first one's fault.
+    ignored: int = 0
+    rejected: int = 0
+    fault: str = ""
+
+    @property
+    def sessions(self) -> list[Session]:
+        return [Session(trace_id, steps) for trace_id, steps in self.by_trace.items()]
+
+    def reject(self, fault: str) -> None:
+        self.rejected += 1
+        self.fault = self.fault or fault
+
+
+def decode_spans(request: Any, *, latest_ns: int = LATEST_NS) -> Decoded:
+    """The steps in a trace request. A span that starts after `latest_ns` is rejected."""
+    decoded = Decoded()
+    for resource_spans in request.resource_spans:
+        for scope_spans in resource_spans.scope_spans:
+            for span in scope_spans.spans:
+                word, _, name = span.name.partition(" ")
+                try:
+                    step = _step(span, _OPERATIONS[word], name, latest_ns) if word in _OPERATIONS else None
+                except _InvalidError as error:
+                    decoded.reject(f"span {span.span_id.hex()[:16]}: {error}")
+                    continue
+                if step is None:
+                    decoded.ignored += 1
+                else:
+                    decoded.by_trace.setdefault(span.trace_id.hex(), []).append(step)
+    return decoded
+
+
+def decode_errors(request: Any) -> Decoded:
+    """The errors in a log request. Every other log record of ours only repeats its span."""
+    decoded = Decoded()
+    for record in log_records(request):
+        error_id = next(
+            (pair.value.string_value for pair in record.attributes if pair.key == names.ERROR_ID), ""
+        )
+        if not error_id:
+            decoded.ignored += 1
+            continue
+        try:
+            fields = _checked(_fields(record.attributes))
+            time = record.time_unix_nano
+            _check_frame(record.trace_id, bytes.fromhex(error_id), time, time, LATEST_NS)
+        except (_InvalidError, ValueError) as error:
+            decoded.reject(f"log record: {error}")
+            continue
+        fields |= {"name": "error", "parent_id": record.span_id.hex(), "start_ns": time, "end_ns": time}
+        decoded.by_trace.setdefault(record.trace_id.hex(), []).append(
+            Step(error_id, Operation.ERROR, **fields)
+        )
+    return decoded
+
+
+def log_records(request: Any) -> Iterator[Any]:
+    return (
+        record for each in request.resource_logs for scope in each.scope_logs for record in scope.log_records
+    )
+
+
+def _step(span: Any, operation: Operation, name: str, latest_ns: int) -> Step | None:
+    attributes = span.attributes
+    try:
+        fields = _fields(attributes)
+    except _InvalidError:
+        if any(pair.key in (names.DIR, names.SEQ, names.OUTCOME) for pair in attributes):
+            raise
+        return None
+    # Agents emit GenAI spans of their own, which say nothing of where or how a command ended.
+    if "dir" not in fields and "seq" not in fields and "outcome" not in fields:
+        return None
+    start, end, span_id = span.start_time_unix_nano, span.end_time_unix_nano, span.span_id
+    _check_frame(span.trace_id, span_id, start, end, latest_ns)
+    fields.setdefault("name", name[:MAX_NAME])
+    step = Step(
+        span_id.hex(),
+        operation,
+        start_ns=start,
+        end_ns=max(start, end),
+        parent_id=span.parent_span_id.hex()[:16],
+        **_checked(fields),
+    )
+    if operation is Operation.TOOL and step.outcome is None:
+        step.outcome = Outcome.UNKNOWN
+    if step.kind is CommandKind.TEST and step.verdict is None:
+        step.verdict = _VERDICTS.get(step.outcome or Outcome.UNKNOWN, Verdict.UNKNOWN)
+    return step
+
+
+def _check_frame(trace_id: bytes, span_id: bytes, start: int, end: int, latest_ns: int) -> None:
+    if len(trace_id) != 16 or len(span_id) != 8 or not any(trace_id) or not any(span_id):
+        raise _InvalidError("its trace id or span id is not valid")
+    if not EARLIEST_NS <= start < latest_ns or end >= LATEST_NS:
+        raise _InvalidError("its time is before 1990 or in the future")
+
+
+def _fields(attributes: Any) -> dict[str, Any]:
+    if len(attributes) > MAX_ATTRIBUTES:
+        raise _InvalidError(f"it has more than {MAX_ATTRIBUTES} attributes")
+    fields: dict[str, Any] = {}
+    for pair in attributes:
+        known = _FIELDS.get(pair.key)
+        if known is None:
+            continue
+        name, shape = known
+        holder = pair.value
+        value = getattr(holder, shape)
+        if shape is _PATHS:
+            value = _paths(pair.key, value.values)
+        elif shape is _TEXT and len(value) > MAX_TEXT:
+            raise _InvalidError(f"{pair.key} is longer than {MAX_TEXT} characters")
+        # A value of another type reads as empty, so only then is the type worth a look.
+        if not value and holder.WhichOneof("value") != shape:
+            raise _InvalidError(f"{pair.key} must be of type {shape.removesuffix('_value')}")
+        fields[name] = value
+    return fields
+
+
+def _paths(key: str, values: Iterable[Any]) -> tuple[str, ...]:
+    paths = tuple(dict.fromkeys(value.string_value for value in values))
+    if len(paths) > MAX_PATHS or not all(0 < len(path) <= MAX_TEXT for path in paths):
+        raise _InvalidError(f"{key} must hold at most {MAX_PATHS} paths of at most {MAX_TEXT} characters")
+    return paths
+
+
+def _checked(fields: dict[str, Any]) -> dict[str, Any]:
+    for name in _LABELS:
+        if len(fields.setdefault(name, "unknown")) > MAX_NAME:
+            raise _InvalidError(f"{TEXTS[name]} is longer than {MAX_NAME} characters")
+    for name, members in _ENUMS.items():
+        if name in fields:
+            if fields[name] not in members:
+                raise _InvalidError(f"its {name} must be one of {', '.join(members)}")
+            fields[name] = members[fields[name]]
+    for name in _COUNTS:
+        if not 0 <= fields.get(name, 0) < MAX_COUNT:
+            raise _InvalidError(f"{NUMBERS[name]} is out of range")
+    return fields

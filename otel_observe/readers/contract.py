@@ -1,0 +1,53 @@
+"""What a format has to provide."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from otel_observe.readers.recording import Recording, ShellFor
+from otel_observe.readers.source import Source
+
+Record = dict[str, Any]
+
+
+class Glance(NamedTuple):
+    """What the first telling record of a file says, without reading the rest."""
+
+    # Files of a format with the same non-empty group are read together, as a session and its subagents.
+    group: str = ""
+    cwd: str = ""
+    branch: str = ""
+    remote: str = ""
+
+
+def _nowhere(_home: Path, _environ: Mapping[str, str]) -> list[Path]:
+    return []
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    # Given each early record of a file in turn; None unless it is of this format.
+    recognise: Callable[[Record], Glance | None]
+    read: Callable[[Source, ShellFor], Iterable[Recording]]
+    # The newest version of the agent whose real files this reader was checked on.
+    checked_version: str = ""
+    # Where the agent keeps its sessions, given the home folder and the environment.
+    folders: Callable[[Path, Mapping[str, str]], list[Path]] = _nowhere
+    # Which files there may be sessions, as patterns for their names.
+    file_names: tuple[str, ...] = ("*.jsonl*",)
+
+
+def text_at(record: Any, *keys: str) -> str:
+    """The string under these keys, or an empty one."""
+    for key in keys:
+        record = record.get(key) if isinstance(record, dict) else None
+    return record if isinstance(record, str) else ""
+
+
+def text_of(content: Any) -> str:
+    """The text of a result that is a string or a list of blocks."""
+    if isinstance(content, list):
+        return "\n".join(block if isinstance(block, str) else text_at(block, "text") for block in content)
+    return content if isinstance(content, str) else ""

@@ -1,0 +1,324 @@
+"""Turns what a reader recorded into steps. One set of rules for every agent; nothing private gets past."""
+
+import heapq
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from otel_observe.model.paths import ROOT, folder_of, is_within
+from otel_observe.model.steps import (
+    CommandKind,
+    Content,
+    Operation,
+    Outcome,
+    Session,
+    Step,
+    Timing,
+    Verdict,
+    merge_steps,
+    span_id_of,
+    trace_id_of,
+)
+from otel_observe.readers.file_history import FileHistory
+from otel_observe.readers.path_rules import is_instructions
+from otel_observe.readers.recording import MAIN_LANE, Call, Recording, Tokens
+from otel_observe.readers.repos import Repo, RepoMap
+from otel_observe.readers.secrets import scrub_command, scrub_name
+from otel_observe.readers.signatures import error_signature
+from otel_observe.readers.workspace import Workspace
+from otel_observe.shell import WHOLE_REPO
+
+MAX_NAME = 200
+MAX_TOKENS = 1 << 40
+_UNFINISHED = sys.maxsize
+
+
+def interpret(recordings: Iterable[Recording], workspace: Workspace) -> Iterator[Session]:
+    """The sessions in the recordings of files that were read together."""
+    for family in _families([recording for recording in recordings if recording.calls]):
+        session = _session(family, workspace)
+        if session.steps:
+            yield session
+
+
+def _families(recordings: list[Recording]) -> Iterator[list[Recording]]:
+    """Each session's own recording, followed by those of its subagents."""
+    subagents: defaultdict[str, dict[str, Recording]] = defaultdict(dict)
+    # Of two copies of a subagent's file, the longer stays.
+    for recording in sorted(recordings, key=lambda recording: len(recording.calls)):
+        if recording.is_subagent:
+            subagents[recording.session_id][recording.calls[-1].lane] = recording
+    own = [recording for recording in recordings if not recording.is_subagent]
+    for recording in own:
+        yield [recording, *(each for _, each in sorted(subagents.get(recording.session_id, {}).items()))]
+    for session_id in sorted(subagents.keys() - {recording.session_id for recording in own}):
+        orphans = [each for _, each in sorted(subagents[session_id].items())]
+        # Claude Code leaves many one-reply warm-up subagents behind, which are no sessions.
+        has_work = any(call.operation is Operation.TOOL for each in orphans for call in each.calls)
+        if has_work or orphans[0].origin or orphans[0].thread_id:
+            yield orphans
+
+
+def _session(family: Sequence[Recording], workspace: Workspace) -> Session:
+    head = family[0]
+    trace_id = trace_id_of(head.agent, head.origin or head.session_id)
+    steps = _Interpreter(trace_id, family, workspace).steps()
+    options = workspace.options
+    if options.only_repo:
+        steps = [step for step in steps if workspace.wants(step.repo)]
+    if options.rename:
+        for step in steps:
+            step.repo = options.rename
+    return Session(trace_id, merge_steps(steps))
+
+
+@dataclass(slots=True)
+class _Entry:
+    call: Call
+    step: Step
+    repo: Repo
+    # Where the call ran, as an absolute path.
+    folder: str
+
+
+@dataclass(slots=True)
+class _Trail:
+    """The folders that one agent has edited and read in one repo, each with the place of that call's result."""
+
+    edited: list[tuple[int, str]] = field(default_factory=list)
+    read: list[tuple[int, str]] = field(default_factory=list)
+
+    def latest(self, known_by: int) -> str | None:
+        # A result that came later than this call's own must not move it: its span may have been sent.
+        for trail in (self.edited, self.read):
+            for finished, folder in reversed(trail):
+                if finished <= known_by:
+                    return folder
+        return None
+
+
+class _Interpreter:
+    def __init__(self, trace_id: str, family: Sequence[Recording], workspace: Workspace) -> None:
+        self.trace_id = trace_id
+        self.family = family
+        self.content = workspace.options.content
+        self.repos = RepoMap(family[0], workspace)
+        self.files: defaultdict[tuple[Repo, str], FileHistory] = defaultdict(FileHistory)
+        self.lane_ids: dict[str, str] = {}
+
+    def steps(self) -> list[Step]:
+        by_recording = [list(self.entries(recording)) for recording in self.family]
+        for _, entry in heapq.merge(*map(_in_order_of_results, by_recording), key=lambda timed: timed[0]):
+            self.touch_files(entry)
+        for entries in by_recording:
+            _place(entries)
+        entries = [entry for entries in by_recording for entry in entries]
+        if self.content is not Content.NONE:
+            for entry in entries:
+                if entry.call.command or entry.call.failure:
+                    self.add_text(entry)
+        return [*self.agent_steps(entries), *(entry.step for entry in entries)]
+
+    def lane_id(self, lane: str) -> str:
+        if lane not in self.lane_ids:
+            self.lane_ids[lane] = span_id_of(self.trace_id, f"agent/{lane}")
+        return self.lane_ids[lane]
+
+    def entries(self, recording: Recording) -> Iterator[_Entry]:
+        agent, session_id = _name(recording.agent), _name(self.family[0].session_id)
+        thread_id = recording.thread_id or recording.session_id
+        thread_id = "" if thread_id == self.family[0].session_id else _name(thread_id)
+        has_times = any(call.start is not None or call.end is not None for call in recording.calls)
+        previous_end = recording.first_ns or recording.modified_ns
+        positions: defaultdict[str, int] = defaultdict(int)
+        repo = self.repos.first
+        for call in recording.calls:
+            folder, place = self.repos.enter(call.cwd, call.workdir)
+            repo = place[0] if place else repo
+            start = call.start or (min(previous_end, call.end) if call.end else previous_end)
+            previous_end = max(call.end or start, start)
+            step = Step(
+                span_id_of(self.trace_id, call.key),
+                call.operation,
+                _name(call.name),
+                session_id,
+                agent,
+                repo.name,
+                start,
+                previous_end,
+                parent_id=self.lane_id(call.lane),
+                seq=positions[call.lane],
+                dir=place[1] if place else ROOT,
+                call_id=_name(call.call_id),
+                model=_name(call.model),
+                timing=call.timing if has_times else Timing.FILE,
+                thread_id=thread_id,
+            )
+            positions[call.lane] += 1
+            _copy_result(call, step)
+            yield _Entry(call, step, repo, folder)
+
+    def touch_files(self, entry: _Entry) -> None:
+        call, step = entry.call, entry.step
+        if call.skill and call.outcome is Outcome.OK:
+            step.loaded = (f"skill:{_name(call.skill)}",)
+        if not (call.views or call.changes or call.discards or call.loads):
+            return
+        # A span has one repo: that of its first file.
+        paths = [*(change.path for change in call.changes), *(view.path for view in call.views)]
+        located = (self.repos.locate(path, entry.folder) for path in paths)
+        if (place := next(filter(None, located), None)) and place[0] is not entry.repo:
+            entry.repo, step.repo, step.dir = place[0], place[0].name, ROOT
+        if call.command or call.outcome is Outcome.OK:
+            self.look(entry)
+            self.edit(entry)
+        elif call.outcome is Outcome.FAILED:
+            step.unwritten = _distinct([self.file(entry, change.path) for change in call.changes])
+
+    def relative(self, entry: _Entry, path: str) -> str | None:
+        place = self.repos.locate(path, entry.folder)
+        return place[1] if place and place[0] is entry.repo else None
+
+    def file(self, entry: _Entry, path: str) -> str | None:
+        relative = self.relative(entry, path)
+        return None if relative == ROOT else relative
+
+    def look(self, entry: _Entry) -> None:
+        call, step = entry.call, entry.step
+        loaded = [self.file(entry, path) for path in call.loads]
+        read: list[str | None] = []
+        first_seen = set()
+        for view in call.views:
+            if (path := self.file(entry, view.path)) is None:
+                continue
+            (loaded if is_instructions(path) else read).append(path)
+            if not self.files[entry.repo, path].view(view, call.lane):
+                first_seen.add(path)
+        step.read, step.loaded = _distinct(read), step.loaded + _distinct(loaded)
+        step.reread = tuple(path for path in step.read if path not in first_seen)
+
+    def edit(self, entry: _Entry) -> None:
+        call, step = entry.call, entry.step
+        reverted = [path for target in call.discards for path in self.discard(entry, target)]
+        # By path, whether the call left it deleted.
+        written = dict.fromkeys(reverted, False)
+        for change in call.changes:
+            if (path := self.file(entry, change.path)) is not None:
+                written[path] = change.deleted
+                if self.files[entry.repo, path].change(change):
+                    reverted.append(path)
+        if written:
+            step.written, step.reverted = tuple(written), _distinct(reverted)
+            step.deleted = tuple(path for path, deleted in written.items() if deleted)
+            step.dangerous = tuple(filter(entry.repo.rules.is_dangerous, written))
+
+    def discard(self, entry: _Entry, target: str) -> list[str]:
+        """The session's own edits that version control throws away. What else it restores is not recorded."""
+        folder = self.relative(entry, "." if target == WHOLE_REPO else target)
+        if folder is None:
+            return []
+        folder = ROOT if target == WHOLE_REPO else folder
+        paths = [
+            path
+            for (repo, path), history in self.files.items()
+            if repo is entry.repo
+            and history.edited
+            and (path == folder or (is_within(path, folder) and not history.untracked))
+        ]
+        for path in paths:
+            self.files[entry.repo, path].discard()
+        return paths
+
+    def add_text(self, entry: _Entry) -> None:
+        call, step = entry.call, entry.step
+
+        def relative(path: str) -> str | None:
+            return self.relative(entry, path)
+
+        if call.command:
+            step.gist = scrub_name(call.command.gist(relative))
+            if self.content is Content.FULL:
+                step.command_line = scrub_command(call.line, relative)
+        if call.failure:
+            step.signature = error_signature(call.failure, relative, call.line)
+
+    def agent_steps(self, entries: list[_Entry]) -> Iterator[Step]:
+        if not entries:
+            return
+        head = self.family[0]
+        lanes: defaultdict[str, list[Step]] = defaultdict(list)
+        lanes[MAIN_LANE] = []
+        for entry in entries:
+            lanes[entry.call.lane].append(entry.step)
+        for lane, own in lanes.items():
+            is_root = lane == MAIN_LANE
+            covered = [entry.step for entry in entries] if is_root else own
+            first = covered[0]
+            step = Step(
+                self.lane_id(lane),
+                Operation.AGENT,
+                first.agent,
+                first.session_id,
+                first.agent,
+                self.repos.first.name if is_root else first.repo,
+                min(step.start_ns for step in covered),
+                max(step.end_ns for step in covered),
+                parent_id="" if is_root else self.lane_id(MAIN_LANE),
+                call_id=_name(lane),
+                timing=Timing.FILE if first.timing is Timing.FILE else Timing.RECORDED,
+                agent_version=_name(head.version),
+                commit=_name(head.commit),
+            )
+            if is_root:
+                step.start_ns = min(step.start_ns, head.first_ns or step.start_ns)
+                step.end_ns = max(step.end_ns, head.last_ns or 0)
+                # Only a stand-in, which the root from the session's own file replaces.
+                step.timing = Timing.REPLAYED if head.is_subagent else step.timing
+            yield step
+
+
+def _copy_result(call: Call, step: Step) -> None:
+    if call.operation is Operation.TOOL:
+        step.outcome = call.outcome
+    if call.command:
+        step.kind, step.exit_code = call.command.kind, call.exit_code
+        if step.kind is CommandKind.TEST:
+            step.verdict = call.verdict or Verdict.UNKNOWN
+    if call.tokens:
+        counts = Tokens(
+            *(count if count is not None and 0 <= count < MAX_TOKENS else None for count in call.tokens)
+        )
+        step.input_tokens, step.output_tokens, step.cache_read_tokens, step.cache_write_tokens = counts
+
+
+def _in_order_of_results(entries: list[_Entry]) -> Iterator[tuple[int, _Entry]]:
+    """Finished tool calls, each with a time that never runs backwards, to interleave several files by."""
+    finished = [entry for entry in entries if entry.call.finished and entry.call.operation is Operation.TOOL]
+    finished.sort(key=lambda entry: entry.call.finished or 0)
+    return zip(accumulate((entry.step.end_ns for entry in finished), max), finished, strict=True)
+
+
+def _place(entries: list[_Entry]) -> None:
+    """Set where each step counts: at the latest edit, else the latest read, else its working directory."""
+    trails: defaultdict[tuple[str, Repo], _Trail] = defaultdict(_Trail)
+    for entry in entries:
+        call, step = entry.call, entry.step
+        trail = trails[call.lane, entry.repo]
+        finished = call.finished or _UNFINISHED
+        kept = [path for path in step.written if path not in step.deleted]
+        if kept:
+            trail.edited.append((finished, folder_of(kept[-1])))
+        if step.read:
+            trail.read.append((finished, folder_of(step.read[-1])))
+        own = () if call.command else kept or step.written or step.read or step.unwritten
+        step.dir = folder_of(own[-1]) if own else trail.latest(finished) or step.dir
+
+
+def _distinct(paths: Sequence[str | None]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, paths)))
+
+
+def _name(text: str) -> str:
+    return scrub_name(text[:MAX_NAME]) if text else ""

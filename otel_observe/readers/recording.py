@@ -1,0 +1,207 @@
+"""What a reader fills in: one session as one file tells it, with paths and text still private."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from otel_observe.model.changes import Change, View
+from otel_observe.model.steps import Operation, Outcome, Timing, Verdict
+from otel_observe.shell import Command, Shell
+
+MAIN_LANE = ""
+# Of a failure's output, this much of each end is kept until its signature is made.
+KEPT_OUTPUT = 16_000
+_SHORTEST_UNIQUE_ID = 16
+
+ShellFor = Callable[[str], Shell]
+
+
+def is_unique_id(identifier: str) -> bool:
+    """Vendors' ids are long and random. Gateways count from 1, and copies put a word in their place."""
+    return len(identifier) >= _SHORTEST_UNIQUE_ID and "REDACTED" not in identifier.upper()
+
+
+class Tokens(NamedTuple):
+    """`input` includes both cache counts. None is not recorded."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """A tool call, a model reply or an error. Say what it asks for, then how it ended."""
+
+    recording: "Recording"
+    key: str
+    operation: Operation
+    name: str
+    call_id: str
+    lane: str
+    start: int | None
+    # The agent's own working directory, and the one that this call alone asked for.
+    cwd: str
+    workdir: str
+    replayed: bool
+    model: str
+    end: int | None = None
+    # The place of its result among all results of the file; None until there is one.
+    finished: int | None = None
+    outcome: Outcome = Outcome.UNKNOWN
+    exit_code: int | None = None
+    verdict: Verdict | None = None
+    line: str = ""
+    command: Command | None = None
+    views: tuple[View, ...] = ()
+    changes: tuple[Change, ...] = ()
+    discards: tuple[str, ...] = ()
+    loads: tuple[str, ...] = ()
+    skill: str = ""
+    failure: str = ""
+    tokens: Tokens | None = None
+
+    def runs(self, line: str, *, powershell: bool = False) -> "Call":
+        self.line = line
+        self.command = self.recording.shell_for(self.cwd).parse(line, powershell=powershell)
+        return self
+
+    def reads(self, path: str, part: str = "", content: str | None = None) -> "Call":
+        self.views += (View(path, part, content),)
+        return self
+
+    def edits(self, changes: Iterable[Change]) -> "Call":
+        self.changes += tuple(changes)
+        return self
+
+    def exited(
+        self, end: int | None, exit_code: int | None, output: str | None, *, nonzero: bool | None = None
+    ) -> None:
+        """A command ended. Give `nonzero` where there is a status but no number; with neither, it is unknown."""
+        if self.command is None:
+            raise ValueError("not a command")
+        if exit_code is not None:
+            nonzero = exit_code != 0
+            exit_code = exit_code if abs(exit_code) < 1 << 63 else None
+        elif nonzero is False:
+            exit_code = 0
+        result = self.command.judge(nonzero=nonzero, exit_code=exit_code, output=output)
+        self.exit_code, self.verdict = exit_code, result.verdict
+        effects = result.effects
+        self.views, self.changes, self.discards = effects.views, effects.changes, effects.discards
+        self.ended(end, result.outcome, output or "")
+
+    def ended(self, end: int | None, outcome: Outcome, message: str = "") -> None:
+        """A tool ended, or a command was refused or stopped. A tool's reads and edits count only when OK."""
+        self.end, self.outcome = end, outcome
+        self.finished = self.recording.next_result(end)
+        if outcome is not Outcome.FAILED:
+            self.failure = ""
+        elif len(message) > 2 * KEPT_OUTPUT:
+            self.failure = f"{message[:KEPT_OUTPUT]}\n{message[-KEPT_OUTPUT:]}"
+        else:
+            self.failure = message
+
+    @property
+    def timing(self) -> Timing:
+        return Timing.REPLAYED if self.replayed else Timing.RECORDED
+
+
+@dataclass(eq=False)
+class Recording:
+    agent: str
+    session_id: str
+    shell_for: ShellFor
+    # Where a session with no times at all is placed.
+    modified_ns: int
+    # What all files of the conversation share, for its trace id. None is the session id.
+    origin: str | None = None
+    # The agent's own id for this fork or subagent, where it has one besides the session's.
+    thread_id: str = ""
+    # Only a subagent's part: the root span belongs to another file.
+    is_subagent: bool = False
+    version: str = ""
+    # Where the session started. Empty when the format does not say: paths then belong to REPO.
+    cwd: str = ""
+    # The repository's root folder, name and remote, where the format states them.
+    root: str = ""
+    repo: str = ""
+    remote: str = ""
+    commit: str = ""
+    branch: str = ""
+    # These four apply to the calls made from now on.
+    current_cwd: str = ""
+    lane: str = MAIN_LANE
+    model: str = ""
+    replaying: bool = False
+    # Every working directory that the agent recorded inside version control, with its branch.
+    branches: dict[str, str] = field(default_factory=dict)
+    first_ns: int | None = None
+    last_ns: int | None = None
+    calls: list[Call] = field(default_factory=list)
+    _keys: Counter[str] = field(default_factory=Counter)
+    _results: int = 0
+
+    def saw_time(self, time: int | None) -> None:
+        """Stretch the session's root span to a record's time."""
+        if time is None:
+            return
+        if self.first_ns is None or time < self.first_ns:
+            self.first_ns = time
+        if self.last_ns is None or time > self.last_ns:
+            self.last_ns = time
+
+    def call(self, tool: str, call_id: str, start: int | None, *, workdir: str = "", key: str = "") -> Call:
+        """A tool call. Where there is no id, `key` may give stable facts to tell it by besides its position."""
+        return self._add(Operation.TOOL, tool, call_id, start, workdir, key)
+
+    def reply(self, reply_id: str, start: int | None, end: int | None, tokens: Tokens | None) -> Call:
+        """A reply of the current model."""
+        reply = self._add(Operation.CHAT, self.model, reply_id, start)
+        reply.tokens = tokens
+        reply.ended(end, Outcome.OK)
+        return reply
+
+    def error(self, message: str, time: int | None) -> Call:
+        error = self._add(Operation.ERROR, "error", "", time)
+        error.ended(time, Outcome.FAILED, message)
+        return error
+
+    def next_result(self, time: int | None) -> int:
+        self.saw_time(time)
+        self._results += 1
+        return self._results
+
+    def _add(
+        self,
+        operation: Operation,
+        name: str,
+        call_id: str,
+        start: int | None,
+        workdir: str = "",
+        key: str = "",
+    ) -> Call:
+        key = (
+            f"{operation}/{call_id}" if is_unique_id(call_id) else f"{operation}/{self.lane}/{call_id}/{key}"
+        )
+        # A missing or repeated id is told apart by its position among its like.
+        repeats = self._keys[key]
+        self._keys[key] = repeats + 1
+        self.saw_time(start)
+        call = Call(
+            self,
+            f"{key}#{repeats}",
+            operation,
+            name,
+            call_id,
+            self.lane,
+            start,
+            self.current_cwd or self.cwd,
+            workdir,
+            self.replaying,
+            self.model,
+        )
+        self.calls.append(call)
+        return call

@@ -1,0 +1,265 @@
+"""Our own trace files, which any agent or person can write. `schemas/trace.schema.json` comes from here."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+
+from otel_observe.model.changes import Change, fingerprint
+from otel_observe.model.steps import DAY_NS, Outcome
+from otel_observe.readers.contract import Glance, Reader, Record
+from otel_observe.readers.recording import Call, Recording, ShellFor
+from otel_observe.readers.rough_json import decode
+from otel_observe.readers.source import BadRecordError, Fate, Source, Unknown
+from otel_observe.readers.times import parse_time
+
+SCHEMA_VERSION = "0.1.0"
+UNKNOWN_AGENT = "unknown"
+MAX_DURATION_MS = 365 * DAY_NS // 1_000_000
+
+Text = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class Event(msgspec.Struct, tag_field="type", kw_only=True):
+    ts: Annotated[str | float | None, msgspec.Meta(description="The start: RFC 3339, or Unix time.")] = None
+    duration_ms: float | None = None
+
+
+class FileRead(Event, tag="file_read"):
+    path: Text
+    content_hash: str | int | None = None
+
+
+class ContextLoad(FileRead, tag="context_load"):
+    """An instruction file or a skill was loaded."""
+
+
+class FileWrite(Event, tag="file_write"):
+    path: Text
+    content_hash: Annotated[str | int | None, msgspec.Meta(description="After the write.")] = None
+    revert: bool | None = None
+
+
+class CommandRun(Event, tag="command_run"):
+    command: Text
+    exit_code: int | None = None
+    output: str | None = None
+
+
+class CommandFail(CommandRun, tag="command_fail"):
+    """A command that failed, whatever its exit code."""
+
+
+class ToolCall(Event, tag="tool_call"):
+    tool: str = "unknown"
+
+
+class Error(Event, tag="error"):
+    message: str = ""
+
+
+AnyEvent = FileRead | ContextLoad | FileWrite | CommandRun | CommandFail | ToolCall | Error
+EVENT_TYPES = {str(event.__struct_config__.tag).replace("_", ""): event for event in get_args(AnyEvent)}
+
+
+class Header(msgspec.Struct, kw_only=True):
+    agent: str | None = None
+    session_id: str | int | None = None
+    repo_commit: str | int | None = None
+    repo: str | None = None
+
+
+class TraceSession(Header, kw_only=True):
+    """One session. A file holds one, an array or JSON Lines of them, or of bare events."""
+
+    schema_version: Literal["0.1.0"] = "0.1.0"
+    events: list[AnyEvent]
+
+
+_FIELDS = {
+    name.replace("_", ""): name
+    for shape in (TraceSession, *EVENT_TYPES.values())
+    for name in ("type", *shape.__struct_fields__)
+} | {"timestamp": "ts"}
+_fields = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_parts = msgspec.json.Decoder(list[msgspec.Raw])
+_value = msgspec.json.Decoder()
+
+
+def _plain(name: str) -> str:
+    """People write `Exit_Code`, `exitCode` and `exit-code`."""
+    return re.sub(r"[\s_-]", "", name).lower()
+
+
+def _known_fields(record: dict[str, Any]) -> dict[str, Any]:
+    exact = {key: value for key, value in record.items() if _FIELDS.get(key.replace("_", "")) == key}
+    if len(exact) == len(record):
+        return exact
+    return {_FIELDS[name]: value for key, value in record.items() if (name := _plain(key)) in _FIELDS} | exact
+
+
+def _values(fields: dict[str, msgspec.Raw]) -> dict[str, Any]:
+    values = {name: decode(raw, _value) for name, raw in fields.items()}
+    for name in ("exit_code", "duration_ms", "revert"):
+        if isinstance(text := values.get(name), str):
+            values[name] = text.strip().removeprefix("+") or None
+    return values
+
+
+def _recognise(record: Record) -> Glance | None:
+    fields = _known_fields(record)
+    if "type" not in fields:
+        is_header = {"schema_version", "session_id", "agent"} <= fields.keys() or (
+            "session_id" in fields and len(fields) == len(record)
+        )
+        events = fields.get("events")
+        is_session = isinstance(events, list) and (
+            "session_id" in fields
+            or any(isinstance(event, dict) and _recognise(event) for event in events[:50])
+        )
+        return Glance() if is_header or is_session else None
+    # Many other logs have an `error` or `tool_call` record.
+    is_event = _plain(str(fields["type"])) in EVENT_TYPES and (
+        fields.keys() & {"path", "command", "tool"} or len(fields) == len(record)
+    )
+    return Glance() if is_event else None
+
+
+class _TraceFile:
+    def __init__(self, source: Source, shell_for: ShellFor) -> None:
+        self.source = source
+        self.shell_for = shell_for
+        self.sessions: dict[object, Recording] = {}
+        self.header = Header()
+        self.unnamed = 0
+        self.unknown_types: set[str] = set()
+
+    def record(self, record: dict[str, msgspec.Raw]) -> Fate:
+        fields = _known_fields(record)
+        if "type" in fields and "events" not in fields:
+            return self.event(_values(fields))
+        events = fields.pop("events", None)
+        values = _values(fields)
+        if events is None and not values.keys() & {"schema_version", *Header.__struct_fields__}:
+            raise BadRecordError("event has no `type`")
+        version = str(values.get("schema_version", SCHEMA_VERSION))
+        if re.match(r"v?[1-9]", version):
+            self.source.problem(
+                f"schema_version {version} is newer than {SCHEMA_VERSION}; read as the latter"
+            )
+        self.header = msgspec.convert(values, Header)
+        self.unnamed += 1
+        for part in self.source.located([] if events is None else decode(events, _parts)):
+            self.source.handle(lambda raw: self.event(_values(_known_fields(decode(raw, _fields)))), part)
+        return None
+
+    def event(self, values: dict[str, Any]) -> Fate:
+        if "type" not in values:
+            raise BadRecordError("event has no `type`")
+        name = str(values["type"])
+        shape = EVENT_TYPES.get(_plain(name))
+        if shape is None:
+            if name not in self.unknown_types:
+                self.unknown_types.add(name)
+                self.source.problem(f"unknown event type {name[:60]!r}; events of this type are left out")
+            return Unknown(name)
+        values["type"] = shape.__struct_config__.tag
+        written_time = values.pop("ts", None)
+        try:
+            event = msgspec.convert(values, shape, strict=False)
+        except msgspec.ValidationError as error:
+            raise BadRecordError(f"{values['type']}: {str(error).replace('$.', '')}") from error
+        start = parse_time(written_time)
+        if start is None and written_time not in (None, ""):
+            self.source.problem(
+                f"ts {str(written_time)[:40]!r} is unreadable or ambiguous (write 2026-01-31T12:00:00Z); "
+                "the event starts when the one before ended"
+            )
+        self.add(self.session(values, event, start), event, start)
+        return None
+
+    def session(self, values: dict[str, Any], event: Event, start: int | None) -> Recording:
+        own = msgspec.convert(values, Header)
+        session_id = self.header.session_id if own.session_id in (None, "") else own.session_id
+        key: object = self.unnamed if session_id in (None, "") else str(session_id)
+        agent = own.agent or self.header.agent
+        recording = self.sessions.get(key)
+        if recording is None or (agent and agent.lower() != recording.agent):
+            key = key if recording is None else (key, agent)
+            recording = self.sessions.get(key)
+        if recording is None:
+            recording = self.sessions[key] = Recording(
+                (agent or UNKNOWN_AGENT).lower(), str(session_id), self.shell_for, self.source.modified_ns
+            )
+            recording.repo = own.repo or self.header.repo or ""
+            recording.commit = str(own.repo_commit or self.header.repo_commit or "")
+            if session_id in (None, ""):
+                recording.session_id = re.sub(
+                    r"(?i)(\.(nd)?jsonl?)?(\.gz|\.zst)?$", "", _file_name(self.source)
+                )
+                recording.origin = f"{recording.session_id}/{self.unnamed}/{_facts(event, start)}"
+        return recording
+
+    def add(self, recording: Recording, event: Event, start: int | None) -> None:
+        facts = _facts(event, start)
+        if start is None and recording.calls:
+            start = recording.calls[-1].end
+        duration_ns = self.duration_ns(event)
+        end = None if start is None else start + duration_ns
+        if isinstance(event, Error):
+            recording.error(event.message, start).end = end
+        elif isinstance(event, CommandRun):
+            _run(recording.call("shell", "", start, key=facts), event, end)
+        else:
+            tool = event.tool if isinstance(event, ToolCall) else str(event.__struct_config__.tag)
+            _access(recording.call(tool, "", start, key=facts), event).ended(end, Outcome.OK)
+
+    def duration_ns(self, event: Event) -> int:
+        duration = event.duration_ms or 0
+        if 0 <= duration <= MAX_DURATION_MS:
+            return round(duration * 1_000_000)
+        self.source.problem(f"duration_ms {duration} is not between 0 and a year; taken as 0")
+        return 0
+
+
+def _file_name(source: Source) -> str:
+    return re.split(r"[/\\]", source.name)[-1]
+
+
+def _facts(event: Event, start: int | None) -> str:
+    """Tells apart the events of two files that continue one session, whose positions both start at 0."""
+    subject = getattr(event, "path", None) or getattr(event, "command", None) or getattr(event, "tool", "")
+    return f"{start}/{fingerprint(subject)}"
+
+
+def _run(call: Call, event: CommandRun, end: int | None) -> None:
+    failed = isinstance(event, CommandFail)
+    call.runs(event.command).exited(end, event.exit_code, event.output, nonzero=failed)
+    if failed and call.outcome is not Outcome.FAILED:
+        call.exited(end, None, event.output, nonzero=True)
+        call.exit_code = event.exit_code
+        call.ended(end, Outcome.FAILED, event.output or "")
+
+
+def _access(call: Call, event: Event) -> Call:
+    if isinstance(event, ContextLoad):
+        call.loads = (event.path,)
+    elif isinstance(event, FileRead):
+        call.reads(event.path, content=_hash(event.content_hash))
+    elif isinstance(event, FileWrite):
+        call.edits([Change(event.path, after=_hash(event.content_hash), revert=bool(event.revert))])
+    return call
+
+
+def _hash(value: str | int | None) -> str | None:
+    return None if value in (None, "") else str(value)
+
+
+def _read(source: Source, shell_for: ShellFor) -> Iterable[Recording]:
+    file = _TraceFile(source, shell_for)
+    source.feed(_fields, file.record)
+    return file.sessions.values()
+
+
+READER = Reader("trace", _recognise, _read)

@@ -1,0 +1,81 @@
+"""Tells a file's format from its content."""
+
+import re
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from otel_observe.model.account import Account, Problem
+from otel_observe.readers.claude_code import is_bookkeeping
+from otel_observe.readers.contract import Glance
+from otel_observe.readers.registry import READERS
+from otel_observe.readers.source import Source
+from otel_observe.readers.streams import UnreadableError, open_utf8
+
+OTLP = "otlp"
+OTLP_KEYS = ("resourceSpans", "resourceLogs", "resourceMetrics")
+# Claude Code can open a file with hundreds of summaries.
+RECORDS_TRIED = 2000
+
+_LOOKS_LIKE_INPUT = re.compile(r"(?i)\.(?:(?:nd)?jsonl?|traj)(?:\.gz|\.zst)?$")
+# Files that agents keep beside their transcripts.
+_SIDECAR = re.compile(r"(?:\.meta\.json|[/\\](?:journal\.jsonl|sessions-index\.json|tool-results[/\\].*))$")
+_anything = msgspec.json.Decoder()
+
+
+class Recognised(NamedTuple):
+    format: str
+    glance: Glance
+
+
+class Unrecognised(NamedTuple):
+    reason: str
+    # Worth a warning even when the file only lay in a folder.
+    is_suspect: bool = False
+    line: int | None = None
+
+
+def identify(path: Path, name: str) -> Recognised | Unrecognised:
+    try:
+        with open_utf8(path, whole=False) as stream:
+            start = stream.read(4096)
+    except UnreadableError as error:
+        return Unrecognised(str(error), is_suspect=True)
+    is_suspect = bool(_LOOKS_LIKE_INPUT.search(name)) and not _SIDECAR.search(name)
+    if not start.strip() and len(start) < 4096:
+        return Unrecognised("empty")
+    if not is_suspect and not re.search(rb"(?m)^\s*[\[{]", start):
+        return Unrecognised(_not_a_transcript("it is not JSON"))
+    account = Account()
+    is_bookkeeping_only = True
+    with closing(Source(path, account).records(_anything, whole=False)) as records:
+        for record in islice(records, RECORDS_TRIED):
+            if isinstance(record, dict) and (recognised := _recognise(record)):
+                return recognised
+            is_bookkeeping_only = is_bookkeeping_only and isinstance(record, dict) and is_bookkeeping(record)
+    return _explain(account.problems, is_suspect, is_bookkeeping_only)
+
+
+def _recognise(record: dict[str, object]) -> Recognised | None:
+    if any(key in record for key in OTLP_KEYS):
+        return Recognised(OTLP, Glance())
+    for reader in READERS:
+        if (glance := reader.recognise(record)) is not None:
+            return Recognised(reader.name, glance)
+    return None
+
+
+def _explain(problems: list[Problem], is_suspect: bool, is_bookkeeping_only: bool) -> Unrecognised:
+    if problems:
+        return Unrecognised(_not_a_transcript(problems[0].message), is_suspect, problems[0].line)
+    if is_bookkeeping_only:
+        return Unrecognised("empty")
+    known = ", ".join(reader.name for reader in READERS)
+    return Unrecognised(_not_a_transcript(f"its JSON is of no known format ({known}, OTLP)"), is_suspect)
+
+
+def _not_a_transcript(cause: str) -> str:
+    return f"not a transcript: {cause}"

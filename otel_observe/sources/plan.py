@@ -1,0 +1,189 @@
+"""Decides what a run will read: finds the files, tells their formats, and groups those of one session."""
+
+import hashlib
+import mmap
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from otel_observe.config import load_repo_config
+from otel_observe.model.account import Account, Problem
+from otel_observe.model.errors import UsageError
+from otel_observe.model.steps import Content
+from otel_observe.readers.contract import Glance
+from otel_observe.readers.recording import Recording
+from otel_observe.readers.repos import RepoMap
+from otel_observe.readers.workspace import Options, Workspace, describe_repo, start_folders
+from otel_observe.sources.discovery import TRACE_FOLDER, agent_folders, walk
+from otel_observe.sources.formats import Recognised, Unrecognised, identify
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the user asked to have read."""
+
+    paths: tuple[Path, ...] = ()
+    # None where no REPO was named: it is then the current folder, and named paths are read whole.
+    repo: Path | None = None
+    all_repos: bool = False
+    repo_name: str | None = None
+    config_file: Path | None = None
+    content: Content = Content.SUMMARY
+    # What to call paths in messages, where that differs, as for standard input.
+    names: Mapping[Path, str] = field(default_factory=dict)
+    home: Path = field(default_factory=Path.home)
+    environ: Mapping[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)
+
+
+class File(NamedTuple):
+    path: Path
+    name: str
+    size: int
+    modified_ns: int
+
+
+class Unit(NamedTuple):
+    """Files that are read together: a session with its subagents, or a file alone."""
+
+    format: str
+    files: tuple[File, ...]
+    only_repo: bool
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+
+@dataclass
+class Plan:
+    options: Options
+    units: list[Unit]
+    # Grows as the units are read.
+    account: Account
+    looked_in: list[Path]
+    # Agents' sessions that were left alone because they ran elsewhere.
+    in_other_repos: int = 0
+
+
+class _Found(NamedTuple):
+    file: File
+    format: str
+    glance: Glance
+    only_repo: bool
+    is_agents_own: bool
+
+
+class Planner:
+    """Remembers what it has identified, so that planning again costs little more than listing."""
+
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        for path in (*selection.paths, *filter(None, [selection.repo])):
+            if not os.path.lexists(path):
+                raise UsageError(f"{path}: no such file or folder")
+        if selection.repo and not selection.repo.is_dir():
+            raise UsageError(
+                f"{selection.repo}: REPO must be a folder; name transcripts as a PATH or --trace-dir"
+            )
+        self.repo = selection.repo or Path()
+        root, name = describe_repo(self.repo, selection.home)
+        settings = load_repo_config(root, selection.config_file)
+        self.options = Options(
+            root, name, settings, selection.home, rename=selection.repo_name, content=selection.content
+        )
+        self._identified: dict[File, Recognised | Unrecognised] = {}
+        self._mentions: dict[File, bool] = {}
+
+    def plan(self) -> Plan:
+        account = Account(problems=list(self.options.settings.problems))
+        looked_in: list[Path] = []
+        known, self._identified = self._identified, {}
+        found = [
+            each
+            for path, only_repo, names in self._places(looked_in)
+            for each in self._find(path, only_repo, names, account, known)
+        ]
+        found = list({os.path.realpath(each.file.path): each for each in reversed(found)}.values())[::-1]
+        branches, names = start_folders(each.glance for each in found)
+        options = replace(self.options, seen_branches=branches, seen_names=names)
+        groups: dict[tuple[str, str], list[_Found]] = {}
+        for each in found:
+            groups.setdefault((each.format, each.glance.group or str(each.file.path)), []).append(each)
+        workspace = Workspace(replace(options, only_repo=True))
+        wanted = [
+            group for group in groups.values() if any(self._is_wanted(each, workspace) for each in group)
+        ]
+        units = [
+            Unit(group[0].format, tuple(each.file for each in group), group[0].only_repo) for group in wanted
+        ]
+        self._mentions = {file: value for file, value in self._mentions.items() if file in self._identified}
+        return Plan(options, units, account, looked_in, len(groups) - len(wanted))
+
+    def _places(self, looked_in: list[Path]) -> Iterator[tuple[Path, bool, tuple[str, ...]]]:
+        selection = self.selection
+        if selection.paths:
+            looked_in += selection.paths
+            yield from ((path, selection.repo is not None, ()) for path in selection.paths)
+            return
+        own = dict.fromkeys(folder / TRACE_FOLDER for folder in (self.options.root, self.repo.resolve()))
+        places: list[tuple[Path, bool, tuple[str, ...]]] = [(folder, False, ()) for folder in own]
+        for reader, folder in agent_folders(selection.home, selection.environ):
+            places.append((folder, not selection.all_repos, reader.file_names))
+        looked_in += dict.fromkeys(place[0] for place in places)
+        yield from (place for place in places if os.path.lexists(place[0]))
+
+    def _find(
+        self,
+        top: Path,
+        only_repo: bool,
+        names: tuple[str, ...],
+        account: Account,
+        known: dict[File, Recognised | Unrecognised],
+    ) -> Iterator[_Found]:
+        for path in walk(top, account, set(), names):
+            try:
+                status = path.stat()
+            except OSError:
+                continue  # Removed since it was listed.
+            file = File(path, self.selection.names.get(path, str(path)), status.st_size, status.st_mtime_ns)
+            result = self._identified[file] = known.get(file) or identify(path, file.name)
+            if isinstance(result, Recognised):
+                yield _Found(file, result.format, result.glance, only_repo, bool(names))
+            elif result.reason != "empty" and (path == top or (result.is_suspect and not names)):
+                account.problems.append(Problem(file.name, result.line, result.reason))
+                account.refused_files += 1
+            else:
+                account.skipped_files[file.name] = result.reason
+
+    def _is_wanted(self, found: _Found, workspace: Workspace) -> bool:
+        """Of an agent's own folder, only sessions that started in REPO or name it are opened."""
+        if not (found.is_agents_own and found.only_repo):
+            return True
+        glance = found.glance
+        if glance.cwd:
+            start = Recording(
+                "", "", workspace.shell_for, 0, cwd=glance.cwd, remote=glance.remote, branch=glance.branch
+            )
+            if RepoMap(start, workspace).first.name == workspace.name:
+                return True
+        if found.file not in self._mentions:
+            is_repo = workspace.can_be_repo(workspace.folder)
+            self._mentions[found.file] = is_repo and _mentions(found.file.path, self.options.root)
+        return self._mentions[found.file]
+
+
+def _mentions(path: Path, root: Path) -> bool:
+    spelled = os.fsencode(root).replace(b"\\", b"\\\\")
+    # Gemini CLI names a project only by the hash of its path.
+    hashed = hashlib.sha256(os.fsencode(root)).hexdigest().encode()
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            position = -1
+            while (position := data.find(spelled, position + 1)) >= 0:
+                if data[position + len(spelled) : position + len(spelled) + 1] in b'/\\" ':
+                    return True
+            return data.find(hashed, 0, 4096) >= 0
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,155 @@
+"""Reads the units of a plan, on several cores when there is enough to read."""
+
+import os
+import signal
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import msgspec
+
+from otel_observe.model.account import Account, Problem
+from otel_observe.model.errors import ObserveError
+from otel_observe.model.steps import Session
+from otel_observe.readers.interpret import interpret
+from otel_observe.readers.recording import Recording
+from otel_observe.readers.registry import READERS
+from otel_observe.readers.source import Source
+from otel_observe.readers.workspace import Options, Workspace
+from otel_observe.sources.formats import OTLP
+from otel_observe.sources.plan import Plan, Unit
+
+# Below this, starting a worker costs more than it saves.
+BYTES_A_WORKER = 32 << 20
+BYTES_A_TASK = 4 << 20
+MAX_WORKERS = 8
+
+_READERS = {reader.name: reader for reader in READERS}
+_sessions = msgspec.msgpack.Decoder(list[Session])
+
+
+class Read(NamedTuple):
+    """`account` is complete once `sessions` has been gone through."""
+
+    unit: Unit
+    sessions: Iterable[Session]
+    account: Account
+
+
+def read_sessions(plan: Plan, *, workers: int = 1) -> Iterator[Session]:
+    """A trace can come in several parts, which may overlap: `merge_steps` joins them."""
+    for read in read_units(plan, plan.units, workers=workers):
+        yield from read.sessions
+
+
+def read_units(plan: Plan, units: Sequence[Unit], *, workers: int = 1) -> Iterator[Read]:
+    """The output is the same for any number of workers."""
+    transcripts = [unit for unit in units if unit.format != OTLP]
+    workers = min(workers, len(transcripts), sum(unit.size for unit in transcripts) // BYTES_A_WORKER)
+    reader = _UnitReader(plan.options)
+    reads = _in_parallel(plan.options, transcripts, workers) if workers > 1 else map(reader.read, transcripts)
+    # An archive can be of any size, so it is streamed here and not handed over whole by a worker.
+    for part in (reads, (reader.read(unit) for unit in units if unit.format == OTLP)):
+        for read in part:
+            yield read
+            plan.account.add(read.account)
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MAX_WORKERS)
+
+
+class _UnitReader:
+    def __init__(self, options: Options) -> None:
+        self._workspaces = {only: Workspace(replace(options, only_repo=only)) for only in (False, True)}
+
+    def read(self, unit: Unit) -> Read:
+        account = Account()
+        account.files[unit.format] = len(unit.files)
+        return Read(unit, self._sessions(unit, account), account)
+
+    def _sessions(self, unit: Unit, account: Account) -> Iterator[Session]:
+        workspace = self._workspaces[unit.only_repo]
+        sources = [Source(file.path, account, name=file.name, format=unit.format) for file in unit.files]
+        try:
+            if unit.format == OTLP:
+                from otel_observe.sources.archives import read_archive
+
+                yield from read_archive(sources[0], workspace)
+            else:
+                yield from interpret(_recordings(sources, workspace, account), workspace)
+        # A fault of ours on one strange file must not cost the user all the others.
+        except Exception as error:
+            message = f"could not be read ({type(error).__name__} in otel-observe; please report it)"
+            account.problems.append(Problem(unit.files[0].name, None, message))
+            account.refused_files += len(unit.files)
+        account.problems += workspace.problems
+        workspace.problems.clear()
+
+
+def _recordings(sources: list[Source], workspace: Workspace, account: Account) -> Iterator[Recording]:
+    for source in sources:
+        has_calls, problems = False, len(account.problems)
+        for recording in _READERS[source.format].read(source, workspace.shell_for):
+            has_calls = has_calls or bool(recording.calls)
+            if recording.version:
+                account.versions.add((source.format, recording.version[:40]))
+            yield recording
+        if not has_calls and len(account.problems) > problems:
+            account.refused_files += 1
+        elif not has_calls:
+            account.skipped_files[source.name] = "no reply or tool call"
+
+
+_worker: list[_UnitReader] = []
+
+
+def _start_worker(options: Options) -> None:
+    # Ctrl-C is the parent's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _worker.append(_UnitReader(options))
+
+
+def _work(units: list[Unit]) -> list[tuple[bytes, Account]]:
+    reads = map(_worker[0].read, units)
+    return [(msgspec.msgpack.encode(list(read.sessions)), read.account) for read in reads]
+
+
+def _tasks(units: Iterable[Unit]) -> Iterator[list[Unit]]:
+    task: list[Unit] = []
+    size = 0
+    for unit in units:
+        task.append(unit)
+        size += unit.size
+        if size >= BYTES_A_TASK:
+            yield task
+            task, size = [], 0
+    if task:
+        yield task
+
+
+def _in_parallel(options: Options, units: list[Unit], workers: int) -> Iterator[Read]:
+    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(options,))
+    running: deque[tuple[list[Unit], Future[list[tuple[bytes, Account]]]]] = deque()
+
+    def finish_oldest() -> Iterator[Read]:
+        task, future = running.popleft()
+        for unit, (packed, account) in zip(task, future.result(), strict=True):
+            yield Read(unit, _sessions.decode(packed), account)
+
+    try:
+        for task in _tasks(units):
+            running.append((task, pool.submit(_work, task)))
+            # Reading ahead is bounded, or a slow endpoint would fill the memory.
+            if len(running) > 3 * workers:
+                yield from finish_oldest()
+        while running:
+            yield from finish_oldest()
+    except BrokenExecutor as error:
+        raise ObserveError("a worker process died, perhaps for lack of memory") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
