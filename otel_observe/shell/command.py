@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from otel_observe.model.steps import CommandKind, Outcome, Verdict
+from otel_observe.model.steps import CommandKind, Outcome
 from otel_observe.shell import vcs
 from otel_observe.shell.calls import Call, Effects, Result, Script, TooLargeError, effects_of
 from otel_observe.shell.flow import read_script
-from otel_observe.shell.gist import gist_of
+from otel_observe.shell.gist import RUNNABLE, gist_of
 from otel_observe.shell.judge import Trial, outcome_by_code
 from otel_observe.shell.kinds import DeclaredTest, classify
 from otel_observe.shell.powershell import looks_like_powershell
@@ -20,6 +20,8 @@ MAX_LINE = 2_000_000
 _CACHED_LINES = 4096
 _MAX_CACHED_LENGTH = 2000
 
+_PREPARING = ("add", "status", "diff", "log", "fetch", "branch")
+_NO_EFFECTS = Effects()
 _RANKS = {
     CommandKind.TEST: 9,
     CommandKind.BUILD: 8,
@@ -72,23 +74,23 @@ class Command:
         if nonzero is False and self._sure:
             return self._success
         if self._main is None:
-            verdict: Verdict | None = None
-            return Result(outcome_by_code(nonzero, exit_code, output), verdict, self._effects)
+            return Result(outcome_by_code(nonzero, exit_code, output), None, self._effects)
         return Trial(self._script, nonzero, exit_code, output).result(self._effects)
 
 
-_NO_EFFECTS = Effects()
-
-
-def _significance(call: Call) -> int:
-    if call.kind in (CommandKind.OTHER, CommandKind.READ, CommandKind.SEARCH):
-        if call.changes and call.source is None:
-            return 4
-        if call.source is not None and (call.kind is not CommandKind.OTHER or call.name in QUIET):
-            return 0
-        if call.name in QUIET or call.name == "test" or call.hidden:
-            return 0 if call.name in ("cd", "export", "set", "source") else 1
-    return _RANKS[call.kind]
+def _significance(call: Call) -> float:
+    rank = _RANKS[call.kind]
+    if call.kind in RUNNABLE:
+        return rank - 0.5 * (call.argv[-1] in ("clean", "update"))
+    if call.kind is CommandKind.VCS:
+        return rank - 0.5 * (vcs.subcommand(call)[0] in _PREPARING)
+    if call.changes and call.source is None:
+        return 3.75
+    if call.source is not None and (call.kind is not CommandKind.OTHER or call.name in QUIET):
+        return 0
+    if call.name in QUIET or call.name == "test" or call.hidden:
+        return 0 if call.name in ("cd", "export", "set", "source") else 1
+    return rank
 
 
 class Shell:

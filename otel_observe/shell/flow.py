@@ -22,6 +22,7 @@ from otel_observe.shell.powershell import to_bash
 from otel_observe.shell.syntax import Stage, text_of
 from otel_observe.shell.words import (
     DOCUMENT,
+    MAX_VALUE,
     bare_word,
     cut_documents,
     expand,
@@ -35,7 +36,10 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 MAX_DEPTH = 40
-MAX_CALLS = 2_000
+MAX_CALLS = 1_000
+MAX_PIPELINE = 50
+# Characters of all words and here-documents, once loops and variables are expanded.
+MAX_EXPANDED = 2_000_000
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 _MARKS = re.compile("[\0-\2]")
@@ -64,6 +68,7 @@ class _Walker:
     depth = 0
     subshells = 0
     steps = 0
+    expanded = 0
     needs: Sequence[Call] = ()
     unless: Sequence[Call] = ()
 
@@ -85,6 +90,15 @@ class _Walker:
         root = syntax.parse(text)
         self.broken |= root.has_error
         return self.block(root.children)
+
+    def spend(self, characters: int) -> None:
+        self.expanded += characters
+        if self.expanded > MAX_EXPANDED:
+            raise TooLargeError
+
+    def expand(self, text: str, *, document: bool = False) -> str:
+        self.spend(text.count("$") * MAX_VALUE // 4)
+        return expand(text, self.variables, document=document)
 
     @contextmanager
     def subshell(self) -> Iterator[None]:
@@ -142,6 +156,8 @@ class _Walker:
         return blamable, proven
 
     def pipeline(self, stages: list[Stage]) -> Status:
+        if len(stages) > MAX_PIPELINE:
+            raise TooLargeError
         status: Status = ([], [])
         source = None
         for stage in stages:
@@ -158,6 +174,8 @@ class _Walker:
     def stage(self, stage: Stage) -> Status:
         node = stage.node
         kind = node.type
+        # A node costs more than a character of a here-document does.
+        self.spend(5 * sum(part.end_byte - part.start_byte for part in stage.redirects))
         if kind in ("command", "declaration_command", "variable_assignment", "variable_assignments"):
             return self.command(node, stage.redirects)
         if kind == "file_redirect":
@@ -221,7 +239,9 @@ class _Walker:
 
     def command(self, node: "Node", redirects: "list[Node]") -> Status:
         start = len(self.calls)
-        words = plain_words(text_of(node))
+        text = text_of(node)
+        self.spend(5 * len(text))
+        words = plain_words(text)
         if words is None:
             words = []
             for child in [node] if node.type == "variable_assignment" else node.children:
@@ -254,9 +274,9 @@ class _Walker:
             return self.substitute(node)
         if kind == "string":
             inner = [self.substitute(child) for child in node.children if child.type in _SUBSTITUTIONS]
-            return UNKNOWN if inner else expand(text[1:-1], self.variables)
+            return UNKNOWN if inner else self.expand(text[1:-1])
         if kind in ("simple_expansion", "expansion"):
-            value = expand(text, self.variables)
+            value = self.expand(text)
             return UNKNOWN if UNKNOWN in value else value
         return UNKNOWN if kind in ("arithmetic_expansion", "array") else bare_word(text)
 
@@ -302,7 +322,8 @@ class _Walker:
         ):
             return None
         text, expanded = self.documents[int(number)]
-        return expand(text, self.variables, document=True) if expanded else text
+        self.spend(len(text))
+        return self.expand(text, document=True) if expanded else text
 
     def call(self, call: Call) -> Status:
         self.steps += 1

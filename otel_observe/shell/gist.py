@@ -23,12 +23,13 @@ _TEST_ID = re.compile(r"(?:::[A-Za-z_]\w{0,99})+|:\d{1,6}")
 
 # Flags that take no value, so that the next word may be a path or a target.
 _SWITCHES = names(
-    "-- -v -vv -vvv -q -qq -x -s -xvs -xv -vs -sv -svx -vx -xq -qx -ra -rA -race -short -cover -failfast -json "
-    "--verbose --quiet --silent --lf --ff --pdb --no-header --no-cov --exitfirst --disable-warnings --run "
-    "--coverage --no-coverage --runInBand --ci --passWithNoTests --forceExit --no-cache --check --fix --write "
-    "--diff --strict --noEmit --release --workspace --all --all-features --all-targets --lib --locked --frozen "
-    "--offline --nocapture --no-build --no-restore --no-daemon --build --test --unsafe-fixes --upgrade --dev "
-    "--ignore-missing-imports --output-on-failure --warnings-as-errors --frozen-lockfile --noinput --keepdb"
+    "-- -v -vv -vvv -q -qq -x -s -xvs -xv -vs -sv -svx -vx -xq -qx -ra -rA -race -short -cover -failfast "
+    "-json --verbose --quiet --silent --lf --ff --pdb --no-header --no-cov --exitfirst --disable-warnings "
+    "--run --coverage --no-coverage --runInBand --ci --passWithNoTests --forceExit --no-cache --check --fix "
+    "--write --diff --strict --noEmit --release --workspace --all --all-features --all-targets --lib "
+    "--locked --frozen --offline --nocapture --no-build --no-restore --no-daemon --build --test "
+    "--unsafe-fixes --upgrade --dev --ignore-missing-imports --output-on-failure --warnings-as-errors "
+    "--frozen-lockfile --noinput --keepdb"
 )
 _OWN_SWITCHES = {"gofmt": names("-w -l -d"), "goimports": names("-w -l -d"), "mvn": names("-B -U -am -o")}
 _OWN_SWITCHES |= {"pnpm": names("-r -w"), "make": names("-k -B"), "python": names("-u -B")}
@@ -42,6 +43,7 @@ _OWN_PATH_FLAGS = {
     **dict.fromkeys(("pip", "uv"), names("-r -e")),
     **dict.fromkeys(("make", "ninja", "pnpm", "go", "mvn"), names("-C -f")),
     "tsc": names("-p"),
+    "cmake": names("-B -S --build"),
     "unittest": names("-s"),
 }
 # Programs for which a bare word is a path or a module. To others it may be a search pattern.
@@ -61,6 +63,7 @@ def gist_of(call: Call, relative: Relative, *, broken: bool) -> str:
     writer = _Writer(call, relative)
     words = writer.start + [writer.program(word[1:]) if word[:1] == UNKNOWN else word for word in call.prefix]
     words += [writer.program(call.argv[0]), *writer.arguments(call.name, call.argv)]
+    words += [LEFT_OUT] * (call.input_text is not None)
     kept: list[str] = []
     for word in words:
         if word != LEFT_OUT or kept[-1:] != [LEFT_OUT]:
@@ -110,7 +113,7 @@ class _Writer:
         return _quoted(f"./{path}" if dotted and path != "." and not path.startswith("../") else path)
 
     def program(self, word: str) -> str:
-        if "/" in word and (path := self.path(word)):
+        if "/" in word and (path := self.path(word)) and path != ".":
             return path if "/" in path else f"./{path}"
         name = word.replace("\\", "/").rpartition("/")[2].partition("@")[0]
         return name if _is_name(name) else LEFT_OUT
@@ -139,7 +142,7 @@ class _Writer:
         place = script_place(argv)
         if place is None:
             flag = [word for word in argv[1:2] if word in ("-c", "-e", "-", "--version")]
-            return flag + [LEFT_OUT] * (len(argv) > 1 + len(flag) or self.call.input_text is not None)
+            return flag + [LEFT_OUT] * (len(argv) > 1 + len(flag))
         script = argv[place]
         is_file = "/" in script or "." in script or script == "artisan"
         shown = (self.path(script) if is_file else None) or LEFT_OUT

@@ -1,43 +1,25 @@
 """From a line's status and output to what really happened."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from otel_observe.model.steps import CommandKind, Outcome, Verdict
-from otel_observe.shell import vcs
-from otel_observe.shell.calls import Call, Effects, Result, Script, effects_of, names
-from otel_observe.shell.complaints import (
-    complaints_of,
-    is_syntax_error,
-    mentions,
-    shell_complaints,
-    shows_trouble,
-)
+from otel_observe.shell.answers import answers, asks_for_help
+from otel_observe.shell.calls import Call, Effects, Result, Script, effects_of, is_literal
+from otel_observe.shell.complaints import Complaints, mentions, shows_trouble
 from otel_observe.shell.marks import Sign
 from otel_observe.shell.output import excerpt
 from otel_observe.shell.programs import QUIET
-from otel_observe.shell.verdicts import read_tests
+from otel_observe.shell.verdicts import only_prints, read_tests
 
 # Ctrl-C as shells, Python and Windows report it.
 _INTERRUPTS = (130, -2, 0xC000013A, 0xC000013A - 2**32)
 _TERMINATIONS = (143, -15)
 _BROKEN_PIPES = (141, -13)
-
-# Programs whose exit 1 means "no".
-_ANSWERING = names(
-    "grep egrep fgrep zgrep rg ag ack ugrep ast-grep findstr diff cmp test which where whereis type command hash "
-    "pgrep pkill pidof lsof ps printenv"
-)
-# Git's subcommands of that kind, with the flags that make them so.
-_GIT_ANSWERING = {
-    **dict.fromkeys(("grep", "check-ignore", "merge-base", "config"), frozenset[str]()),
-    **dict.fromkeys(("diff", "diff-index", "diff-files"), names("--exit-code --quiet --no-index")),
-    **dict.fromkeys(("rev-parse", "show-ref", "symbolic-ref"), names("-q --quiet")),
-    "ls-remote": names("--exit-code"),
-}
-_SUBCOMMAND_ANSWERS = (["npm", "outdated"], ["pnpm", "outdated"], ["systemctl", "is-active"])
-_PRINTING = (CommandKind.READ, CommandKind.SEARCH)
+# What xargs makes of its command's exit 1.
+_XARGS_FAILED = 123
+_ECHOING = ("cat", "echo", "printf", "tee")
 
 
 def outcome_by_code(nonzero: bool | None, exit_code: int | None, output: str | None) -> Outcome:
@@ -61,25 +43,26 @@ class Trial:
         self.recorded = output is not None
         self.outcome = outcome_by_code(nonzero, exit_code, output)
         self.text = excerpt(output or "")
-        self.succeeded = set(script.proven) if nonzero is False else set()
         self.tests = [call for call in script.calls if call.kind is CommandKind.TEST]
-        self.from_shell = shell_complaints(self.text)
-        self.complaints: dict[Call, list[str]] = {}
-        self.failed: set[Call] = set()
-        # The call whose failure the line's status is, and whether it could only be that one.
-        self.culprit: Call | None = None
-        self.certain = False
+        self.succeeded = set(script.proven) if nonzero is False else set()
+        self.heard = Complaints(
+            self.text, [call for call in script.calls if call not in self.succeeded], nonzero
+        )
+        self.failed = set(self.heard.of)
+        # The calls whose failure the line's status may be, the likeliest first.
+        self.suspects: list[Call] = []
 
     def result(self, asked: Effects) -> Result:
-        self._hear_complaints()
+        self._hear_echoes()
         sign = None
-        if self.tests and self.text.strip():
-            succeeded = self.succeeded.issuperset(self.tests)
-            sign = read_tests(self.script, self.tests, self.text, succeeded=succeeded)
+        if self.tests and not self.text.isspace():
+            sign = read_tests(
+                self.script, self.tests, self.text, succeeded=self.succeeded.issuperset(self.tests)
+            )
         if self.nonzero:
-            self._find_culprit(sign)
-        if sign in (Sign.FAIL, Sign.CRASH):
-            self.failed.update(test for test in self.tests[-1:] if test not in self.succeeded)
+            self._blame(sign)
+        if sign in (Sign.FAIL, Sign.CRASH) and self.failed.isdisjoint(self.tests):
+            self.failed.update([test for test in self.tests if test not in self.succeeded][-1:])
         ran = self._calls_that_ran()
         verdict = self._verdict(sign, ran) if self.tests else None
         outcome = self.outcome
@@ -87,163 +70,150 @@ class Trial:
             outcome = Outcome.FAILED
         elif outcome is Outcome.FAILED and verdict is not Verdict.FAILED and self._is_benign():
             outcome = Outcome.BENIGN
+        if self.recorded and self.text.isspace():
+            # `cat a 2>/dev/null; true`
+            self.failed.update(
+                call for call in ran if call.views and call.silenced and call not in self.succeeded
+            )
         if len(ran) < len(self.script.calls) or self.failed:
-            asked = effects_of(self._done(call) for call in ran)
+            asked = effects_of(map(self._done, self._in_known_places(ran)))
         return Result(outcome, verdict, asked)
 
-    def _hear_complaints(self) -> None:
-        if ":" not in self.text and "Failed to " not in self.text:
+    def _hear_echoes(self) -> None:
+        """In `a && echo yes || echo no`, the word that was printed tells how `a` ended."""
+        if self.text.isspace():
             return
-        calls = [call for call in self.script.calls if call not in self.succeeded]
-        for call in calls:
-            if lines := complaints_of(call, self.text, self.from_shell):
-                self.complaints[call] = lines
-        # Of several calls to one program, a complaint is about those whose arguments it names.
-        named = {
-            call: [line for line in lines if any(mentions(line, call, word) for word in _operands(call))]
-            for call, lines in self.complaints.items()
-        }
-        claimed = {line for lines in named.values() for line in lines}
-        for call, lines in list(self.complaints.items()):
-            if named[call] or (not claimed.issuperset(lines) and not self._names_other_file(call, lines)):
-                self.failed.add(call)
-            else:
-                del self.complaints[call]
+        echoes: dict[str, list[Call]] = {}
+        for call in self.script.calls:
+            if call.name == "echo" and not call.hidden and call.sink is None:
+                echoes.setdefault(" ".join(call.argv[1:]), []).append(call)
+        for words, (call, *twins) in echoes.items():
+            telling = (call.unless or not self.succeeded.issuperset(call.needs)) and words.strip("-= ")
+            if telling and not twins and is_literal(words) and f"\n{words}\n" in self.text:
+                self._prove(call.needs)
+                self.failed.update([other for other in call.unless if other.name not in QUIET][:1])
 
-    def _names_other_file(self, call: Call, lines: list[str]) -> bool:
-        """A log that `cat` shows may hold an error of some other `cat`."""
-        return bool(call.views) and not self.nonzero and all("No such file" in line for line in lines)
+    def _prove(self, calls: Iterable[Call]) -> None:
+        pending = list(calls)
+        while pending:
+            call = pending.pop()
+            if call not in self.succeeded and call not in self.failed:
+                self.succeeded.add(call)
+                pending += call.needs
 
-    def _find_culprit(self, sign: Sign | None) -> None:
-        candidates = self.script.blamable
-        blamed = [call for call in candidates if call in self.failed]
-        if not blamed and sign is Sign.FAIL:
-            blamed = [call for call in candidates if call.kind is CommandKind.TEST]
-        if not blamed:
-            blamed = [call for call in candidates if self._fails_unnamed(call)]
-            if sign is Sign.PASS and blamed:
-                # All before the tests that passed succeeded.
-                tests = [index for index, call in enumerate(blamed) if call.kind is CommandKind.TEST]
-                blamed = blamed[tests[0] + 1 :] or blamed[-1:] if tests else blamed
-            if self.recorded and not shows_trouble(self.text) and blamed and _answers(blamed[-1]):
-                blamed = [call for call in blamed if _answers(call)]
-        blamed = blamed or [call for call in candidates if call.views or call.changes] or candidates[-1:]
-        if blamed:
-            self.culprit, self.certain = blamed[0], len(blamed) == 1
-            self.failed.add(blamed[0])
+    def _blame(self, sign: Sign | None) -> None:
+        candidates = [call for call in self.script.blamable if call not in self.succeeded]
+        suspects = [call for call in candidates if call in self.failed][:1]
+        if not suspects and sign is Sign.FAIL:
+            suspects = [call for call in candidates if call.kind is CommandKind.TEST]
+        elif suspects and suspects[0].name != "git":
+            self._prove(suspects[0].needs)
+        suspects = suspects or self._silent_suspects(candidates, sign)
+        self.suspects = (
+            suspects or [call for call in candidates if call.views or call.changes] or candidates[-1:]
+        )
+        if self.suspects:
+            self.failed.add(self.suspects[0])
+            self.failed.update(self.suspects[0].unless[-1:])
 
-    def _fails_unnamed(self, call: Call) -> bool:
-        """Whether it can fail without a complaint that we would have recognised."""
-        if call.name in QUIET or call.kind is CommandKind.READ or call.name in ("ls", "find", "apply_patch"):
-            return call.silenced
-        return call.name != "git" or not (call.discards or call.changes)
+    def _silent_suspects(self, candidates: list[Call], sign: Sign | None) -> list[Call]:
+        """Those that can fail without a complaint that we would have recognised."""
+        suspects = [call for call in candidates if _fails_unnamed(call)]
+        kinds = [call.kind for call in suspects]
+        if sign is Sign.PASS and CommandKind.TEST in kinds:
+            suspects = suspects[kinds.index(CommandKind.TEST) + 1 :] or suspects[-1:]
+        answering = [call for call in suspects if answers(call)]
+        if not answering or len(answering) == len(suspects):
+            return suspects
+        # A build or a script that failed before the search would have said so. A test is not trusted to.
+        doubtful = any(call.kind is CommandKind.TEST for call in suspects) or shows_trouble(self.text)
+        if doubtful or (
+            not self.recorded and any(call.name != "git" and not answers(call) for call in suspects)
+        ):
+            return [call for call in suspects if not answers(call)]
+        # What follows a search that found something has output of its own to show for it.
+        return answering if answering[-1] is suspects[-1] or self.text.isspace() else suspects[::-1]
 
     def _calls_that_ran(self) -> list[Call]:
         calls = self.script.calls
-        if self.nonzero is not False and any(map(is_syntax_error, self.from_shell)) and not self.complaints:
+        if self.nonzero is not False and self.heard.refused_line:
             return []
+        if self.heard.stopped_at is not None and self.nonzero is not False:
+            calls = calls[: calls.index(self.heard.stopped_at)]
         stopped: set[Call] = set()
-        ran = []
         for call in calls:
             if call not in self.succeeded and (
                 any(need in self.failed or need in stopped for need in call.needs)
-                or (call.unless and self.failed.isdisjoint(call.unless) and call is not self.culprit)
+                or (call.unless and self.failed.isdisjoint(call.unless))
             ):
                 stopped.add(call)
-            else:
-                ran.append(call)
-        return ran
+        return [call for call in calls if call not in stopped]
 
     def _verdict(self, sign: Sign | None, ran: list[Call]) -> Verdict:
         if sign is Sign.FAIL:
             return Verdict.FAILED
-        started = [test for test in self.tests if test in ran]
         if sign is Sign.EMPTY or self.outcome is Outcome.INTERRUPTED:
             return Verdict.UNKNOWN
-        if self.culprit in started and (
-            self.certain or (sign is not Sign.PASS and self._only_tests_blamable())
-        ):
+        started = set(self.tests).intersection(ran)
+        if self.suspects and self.suspects[0] in started and set(self.tests).issuperset(self.suspects):
             return Verdict.UNKNOWN if self.exit_code in _BROKEN_PIPES else Verdict.FAILED
-        if sign is Sign.PASS:
-            return Verdict.PASSED
-        if started and (sign is Sign.CRASH or any(test in self.complaints for test in started)):
+        if started and (sign is Sign.CRASH or not started.isdisjoint(self.failed.difference(self.suspects))):
             return Verdict.FAILED
-        return Verdict.PASSED if self.succeeded.issuperset(self.tests) else Verdict.UNKNOWN
-
-    def _only_tests_blamable(self) -> bool:
-        return all(call in self.tests or not self._fails_unnamed(call) for call in self.script.blamable)
+        passed = sign is Sign.PASS or self.succeeded.issuperset(self.tests)
+        return Verdict.PASSED if passed else Verdict.UNKNOWN
 
     def _is_benign(self) -> bool:
-        call = self.culprit
-        if call is None or self.from_shell:
+        if not self.suspects or self.heard.from_shell:
             return False
+        call, calls = self.suspects[0], self.script.calls
         if self.exit_code in _BROKEN_PIPES:
-            return any(other.name == "head" for other in self.script.calls)
-        if _asks_for_help(call):
-            return self.exit_code not in (126, 127) and (not self.recorded or "usage" in self.text.lower())
-        if self.complaints or not _answers(call):
+            return any(other.name == "head" for other in calls)
+        if asks_for_help(call):
+            shown = not self.recorded or "usage" in self.text.lower()
+            return shown and self.exit_code not in (126, 127) and "Traceback (" not in self.text
+        if self.heard.of or not answers(call):
             return False
-        if self.exit_code not in (None, 1) and not (self.exit_code == 123 and call.elsewhere):
+        if self.exit_code not in (None, 1) and not (self.exit_code == _XARGS_FAILED and call.elsewhere):
             return False
-        return not (_fed_by_unknown(self.script.calls) and shows_trouble(self.text))
+        others = (other for other in calls if other not in self.succeeded and other.name != "git")
+        return all(only_prints(other) or answers(other) for other in others) or not shows_trouble(self.text)
+
+    def _in_known_places(self, ran: list[Call]) -> list[Call]:
+        """After `cd missing; rm a`, the paths that were joined to `missing` are wrong."""
+        for index, call in enumerate(ran):
+            if call.name in ("cd", "pushd") and call in self.failed:
+                return ran[:index] + [later for later in ran[index:] if later.cwd == call.cwd]
+        return ran
 
     def _done(self, call: Call) -> Call:
         """The call with only those of its effects that came about."""
         if call not in self.failed:
             return call
-        lines = self.complaints.get(call, [])
-        paths = [view.path for view in call.views] + [change.path for change in call.changes]
-        missed = {path for path in paths if any(mentions(line, call, path) for line in lines)}
-        # The shell opens a redirection before the program runs, and these go on to their other operands.
-        refused = any(line.endswith(complaint) for line in lines for complaint in self.from_shell)
-        opened = {
-            path
-            for path, _, _ in call.outputs
-            if not refused and (self.recorded or call.name not in _ECHOING)
-        }
-        goes_on = (missed and call.name not in ("cp", "mv", "git")) or (
-            call.kind is CommandKind.LINT and not lines
+        lines = self.heard.of.get(call, [])
+        paths = {view.path for view in call.views} | {change.path for change in call.changes}
+        missed = {path for path in list(paths)[:200] if mentions(lines, call, path)} if lines else set()
+        # Programs go on to their other operands, and fixers exit with 1 for what they could not fix.
+        goes_on = (
+            call.name not in ("cp", "mv", "git", "apply_patch") if missed else _is_fixer(call) and not lines
         )
-        kept = (set(paths) - missed if goes_on else set()) | opened
-        if call.name in _ECHOING and not lines:
-            kept = set()
-        return replace(
-            call,
-            views=[view for view in call.views if view.path in kept],
-            changes=[
-                replace(change, after=None) if change.path in opened else change
-                for change in call.changes
-                if change.path in kept
-            ],
-            discards=(),
-            directory=None,
+        kept = paths - missed if goes_on else set()
+        # The shell opens a redirection before the program runs.
+        refused = any(line in self.heard.from_shell for line in lines) or (
+            call.name in _ECHOING and not lines
         )
+        opened = set() if refused else {path for path, _, _ in call.outputs}
+        changes = [replace(change, after=None) for change in call.changes if change.path in kept | opened]
+        views = [view for view in call.views if view.path in kept]
+        return replace(call, views=views, changes=changes, discards=(), directory=None)
 
 
-_ECHOING = ("cat", "echo", "printf", "tee")
+def _is_fixer(call: Call) -> bool:
+    return call.kind is CommandKind.LINT and any(word.startswith(("--fix", "--autoc")) for word in call.argv)
 
 
-def _operands(call: Call) -> list[str]:
-    return [word for word in call.argv[1:50] if word[:1] != "-"]
-
-
-def _fed_by_unknown(calls: Sequence[Call]) -> bool:
-    """Whether the output may come from a program that does more than show text."""
-    return any(
-        call.kind not in _PRINTING and call.name not in QUIET and call.name != "git" and not _answers(call)
-        for call in calls
-    )
-
-
-def _answers(call: Call) -> bool:
-    if call.name == "git":
-        verb, arguments, _ = vcs.subcommand(call)
-        flags = _GIT_ANSWERING.get(verb)
-        return flags is not None and (not flags or not flags.isdisjoint(arguments))
-    if call.name == "jq":
-        return "-e" in call.argv
-    return call.name in _ANSWERING or call.argv[:2] in _SUBCOMMAND_ANSWERS
-
-
-def _asks_for_help(call: Call) -> bool:
-    return "--help" in call.argv or call.argv[-1] in ("-h", "-help", "help")
+def _fails_unnamed(call: Call) -> bool:
+    if answers(call):
+        return True
+    if call.name in QUIET or call.name in ("ls", "find", "sed", "cat", "head", "tail", "nl", "apply_patch"):
+        return call.silenced
+    return call.name != "git" or not (call.discards or call.changes)

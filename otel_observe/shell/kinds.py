@@ -59,7 +59,7 @@ def known_program(name: str, argv: Sequence[str]) -> tuple[str, list[int]]:
 def targets(name: str, argv: Sequence[str]) -> list[int]:
     """Where a task runner's targets are."""
     valued = TASK_RUNNERS[name]
-    places = []
+    places: list[int] = []
     skip = False
     for index, word in enumerate(argv[1:], 1):
         if word == "--":

@@ -80,7 +80,7 @@ MARKS: dict[str, tuple[Mark, ...]] = {
         Mark(PASS, "SUCCESS! -- "),
         Mark(EMPTY, "no test", r".*\[no test(?:s to run| files)\]|testing: warning: no tests"),
         Mark(CRASH, ".go:", r"\S+\.go:\d+:\d+: "),
-        Mark(CRASH, "panic: "),
+        Mark(CRASH, "panic: ", final=True),
         Mark(CRASH, "go: ", r"go: (?:cannot|go\.mod|updates to|no modules|errors)"),
     ),
     "rust": (
@@ -201,11 +201,12 @@ MARKS: dict[str, tuple[Mark, ...]] = {
 
 # For any runner: what ran it gave up, or it never started.
 COMMON = (
-    Mark(CRASH, "*** ", r"g?make(?:\[\d+\])?: \*\*\* "),
-    Mark(CRASH, "npm ", r"npm (?:ERR!|error) "),
-    Mark(CRASH, "ELIFECYCLE", r"\W*ELIFECYCLE"),
+    Mark(CRASH, "*** ", r"g?make(?:\[\d+\])?: \*\*\* ", final=True),
+    Mark(CRASH, "npm ", r"npm (?:ERR!|error) ", final=True),
+    Mark(CRASH, "ELIFECYCLE", r"\W*ELIFECYCLE", final=True),
     Mark(CRASH, "rror", r"(?:\w*Error|error)(?: \[\w+\])?: |error Command failed|\S+: (?:fatal )?error:? "),
-    Mark(CRASH, "ERROR task failed", ".*ERROR task failed"),
+    Mark(CRASH, "ERROR task failed", ".*ERROR task failed", final=True),
+    Mark(CRASH, "error: ", r"error: (?:script .* exited with|Recipe .* failed)", final=True),
     Mark(CRASH, "Traceback (most recent call last)"),
     Mark(CRASH, "No module named", r"\S+: No module named"),
     Mark(CRASH, "not found", r"\S+: .*(?:command not found|: not found$)"),

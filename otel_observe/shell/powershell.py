@@ -37,13 +37,15 @@ _PROGRAMS = {
         "which": "get-command gcm",
         "echo": "write-output write-host",
         "head": "select-object select",
-        "sort": "sort-object where-object foreach-object measure-object out-string format-table format-list % ?",
+        "sort": "sort-object where-object foreach-object measure-object out-string format-table format-list "
+        "% ?",
     }.items()
     for alias in aliases.split()
 }
 _VALUED = names(
-    "-path -literalpath -filepath -destination -newname -value -encoding -totalcount -head -tail -first -last "
-    "-skip -itemtype -type -erroraction -ea -pattern -filter -include -exclude -context -name -width -index"
+    "-path -literalpath -filepath -destination -newname -value -encoding -totalcount -head -tail -first "
+    "-last -skip -itemtype -type -erroraction -ea -pattern -filter -include -exclude -context -name -width "
+    "-index"
 )
 _KEYWORDS = names("if elseif else foreach for while try catch finally do switch")
 

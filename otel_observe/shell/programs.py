@@ -6,7 +6,8 @@ from otel_observe.shell.calls import names
 # By the family of output marks that they print.
 TEST_RUNNERS = {
     "python": "pytest, unittest, nose2, nosetests, trial, ward, green, doctest, behave, robot, stestr run, "
-    "django test, django-admin test, manage.py test, setup.py test, hatch test, rye test, sphinx-build doctest",
+    "django test, django-admin test, manage.py test, setup.py test, hatch test, rye test, "
+    "sphinx-build doctest",
     "js": "jest, vitest, mocha, _mocha, ava, tap, tape, jasmine, uvu, qunit, karma start, playwright test, "
     "cypress run, bun test, deno test, ng test, react-scripts test, craco test, vue-cli-service test:unit, "
     "wdio, web-test-runner, wtr, cucumber-js, vscode-test, detox test, hardhat test, testcafe, rstest",
@@ -15,7 +16,8 @@ TEST_RUNNERS = {
     "cargo tarpaulin, cargo miri test, cross test, wasm-pack test",
     "jvm": "lein test, kaocha, scala-cli test",
     "dotnet": "dotnet test, dotnet vstest, vstest.console, nunit3-console, Invoke-Pester",
-    "ruby": "rspec, rails test, rails t, rails test:system, rails test:all, rails spec, cucumber, parallel_rspec",
+    "ruby": "rspec, rails test, rails t, rails test:system, rails test:all, rails spec, cucumber, "
+    "parallel_rspec",
     "php": "phpunit, simple-phpunit, pest, paratest, artisan test, codecept run, behat, phpspec run",
     "elixir": "mix test, mix coveralls, rebar3 eunit, rebar3 ct, gleam test",
     "swift": "swift test, fastlane scan",
@@ -27,40 +29,44 @@ TEST_RUNNERS = {
 }
 
 _OTHERS = {
-    CommandKind.BUILD: "go build, go generate, cargo build, cargo b, cargo check, cargo doc, rustc, tsc, gcc, g++, "
-    "cc, c++, clang, clang++, cmake, meson, javac, kotlinc, dotnet build, dotnet publish, msbuild, swift build, "
-    "swiftc, bazel build, mix compile, vite build, next build, nuxt build, astro build, ng build, webpack, rollup, "
-    "esbuild, tsup, bun build, docker build, docker buildx, docker compose build, docker-compose build, "
-    "podman build, uv build, poetry build, hatch build, maturin, zig build, flutter build, stack build, "
-    "cabal build, dune build, forge build, sphinx-build, mkdocs build, configure, py_compile, compileall, protoc",
-    CommandKind.LINT: "ruff, ruff check, ruff format, black, isort, flake8, pylint, mypy, pyright, basedpyright, "
-    "ty check, pyflakes, pycodestyle, bandit, autopep8, yapf, lint-imports, pre-commit, pre-commit run, eslint, "
-    "prettier, biome, biome check, biome format, biome lint, biome ci, oxlint, stylelint, vue-tsc, svelte-check, "
-    "next lint, ng lint, deno lint, deno fmt, deno check, go vet, go fmt, gofmt, gofumpt, goimports, staticcheck, "
-    "golangci-lint, golangci-lint run, cargo clippy, cargo fmt, rustfmt, rubocop, standardrb, phpstan, "
-    "phpstan analyse, psalm, phpcs, php-cs-fixer, pint, mix format, mix credo, mix dialyzer, swiftlint, "
-    "swiftformat, ktlint, dotnet format, clang-format, clang-tidy, shellcheck, shfmt, hadolint, yamllint, "
-    "markdownlint, actionlint, terraform fmt, terraform validate, tflint, dart analyze, dart format, "
-    "flutter analyze, codespell, helm lint, buf lint",
-    CommandKind.INSTALL: "pip install, pip uninstall, uv sync, uv add, uv remove, uv lock, uv venv, uv pip install, "
-    "uv tool install, pipx install, poetry install, poetry add, poetry lock, pipenv install, pdm install, pdm add, "
-    "conda install, conda create, mamba install, micromamba install, go get, go install, go mod tidy, "
-    "go mod download, go mod vendor, cargo add, cargo install, cargo fetch, cargo update, bundle, bundle install, "
-    "bundle update, gem install, composer install, composer require, composer update, mix deps.get, "
-    "dotnet restore, dotnet add, apt install, apt update, apt-get install, apt-get update, apk add, dnf install, "
-    "yum install, brew install, mise install, pod install, flutter pub get, dart pub get, playwright install, "
+    CommandKind.BUILD: "go build, go generate, cargo build, cargo b, cargo check, cargo doc, rustc, tsc, "
+    "gcc, g++, cc, c++, clang, clang++, cmake, meson, javac, kotlinc, dotnet build, dotnet publish, "
+    "msbuild, swift build, swiftc, bazel build, mix compile, vite build, next build, nuxt build, "
+    "astro build, ng build, webpack, rollup, esbuild, tsup, bun build, docker build, docker buildx, "
+    "docker compose build, docker-compose build, podman build, uv build, poetry build, hatch build, "
+    "maturin, zig build, flutter build, stack build, cabal build, dune build, forge build, sphinx-build, "
+    "mkdocs build, configure, py_compile, compileall, protoc",
+    CommandKind.LINT: "ruff, ruff check, ruff format, black, isort, flake8, pylint, mypy, pyright, "
+    "basedpyright, ty check, pyflakes, pycodestyle, bandit, autopep8, yapf, lint-imports, pre-commit, "
+    "pre-commit run, eslint, prettier, biome, biome check, biome format, biome lint, biome ci, oxlint, "
+    "stylelint, vue-tsc, svelte-check, next lint, ng lint, deno lint, deno fmt, deno check, go vet, go fmt, "
+    "gofmt, gofumpt, goimports, staticcheck, golangci-lint, golangci-lint run, cargo clippy, cargo fmt, "
+    "rustfmt, rubocop, standardrb, phpstan, phpstan analyse, psalm, phpcs, php-cs-fixer, pint, mix format, "
+    "mix credo, mix dialyzer, swiftlint, swiftformat, ktlint, dotnet format, clang-format, clang-tidy, "
+    "shellcheck, shfmt, hadolint, yamllint, markdownlint, actionlint, terraform fmt, terraform validate, "
+    "tflint, dart analyze, dart format, flutter analyze, codespell, helm lint, buf lint",
+    CommandKind.INSTALL: "pip install, pip uninstall, uv sync, uv add, uv remove, uv lock, uv venv, "
+    "uv pip install, uv tool install, pipx install, poetry install, poetry add, poetry lock, "
+    "pipenv install, pdm install, pdm add, conda install, conda create, mamba install, micromamba install, "
+    "go get, go install, go mod tidy, go mod download, go mod vendor, cargo add, cargo install, "
+    "cargo fetch, cargo update, bundle, bundle install, bundle update, gem install, composer install, "
+    "composer require, composer update, mix deps.get, dotnet restore, dotnet add, apt install, apt update, "
+    "apt-get install, apt-get update, apk add, dnf install, yum install, brew install, mise install, "
+    "pod install, flutter pub get, dart pub get, playwright install, "
     + ", ".join(
         f"{tool} {verb}"
         for tool in ("npm", "pnpm", "yarn", "bun")
         for verb in ("install", "i", "ci", "add", "remove", "uninstall", "update")
     ),
-    CommandKind.SEARCH: "grep, egrep, fgrep, zgrep, rg, ag, ack, ugrep, ast-grep, find, fd, fdfind, ls, tree, "
-    "locate, findstr, git grep, git ls-files",
-    CommandKind.READ: "cat, head, tail, nl, less, more, bat, batcat, tac, sed, awk, gawk, jq, yq, xxd, od, hexdump",
+    CommandKind.SEARCH: "grep, egrep, fgrep, zgrep, rg, ag, ack, ugrep, ast-grep, find, fd, fdfind, ls, "
+    "tree, locate, findstr, git grep, git ls-files",
+    CommandKind.READ: "cat, head, tail, nl, less, more, bat, batcat, tac, sed, awk, gawk, jq, yq, xxd, od, "
+    "hexdump",
     CommandKind.VCS: "git, hg, jj, svn, sl, gh, glab",
     # Subcommands of runners that run no tests.
-    CommandKind.OTHER: "vitest list, vitest bench, vitest init, ginkgo build, ginkgo generate, ginkgo bootstrap, "
-    "ginkgo version, tox list, tox config, cargo llvm-cov report, cargo llvm-cov clean, bundle exec, bundle show",
+    CommandKind.OTHER: "vitest list, vitest bench, vitest init, ginkgo build, ginkgo generate, "
+    "ginkgo bootstrap, ginkgo version, tox list, tox config, cargo llvm-cov report, cargo llvm-cov clean, "
+    "bundle exec, bundle show",
 }
 
 PROGRAMS: dict[str, tuple[CommandKind, str]] = {
@@ -101,8 +107,9 @@ BUILD_WORDS = names("build compile assemble all dist bundle package generate cod
 INSTALL_WORDS = names("install deps setup bootstrap")
 # `test-setup`, `lint:tests` and `generate_test_data` run no tests.
 NOT_RUNNING = names(
-    "build compile classes clean setup teardown install deps generate gen seed data fixtures list lint format fmt "
-    "typecheck prepare create update make helper helpers util utils start stop up down reset migrate jar report"
+    "build compile classes clean setup teardown install deps generate gen seed data fixtures list lint "
+    "format fmt typecheck prepare create update make helper helpers util utils start stop up down reset "
+    "migrate jar report"
 )
 TEST_TARGETS = {
     "make": names("check distcheck coverage"),
@@ -116,8 +123,8 @@ TEST_TARGETS = {
 # With one of these a runner lists, builds or explains, and runs nothing.
 NO_RUN_FLAGS = names(
     "--help -help --version --collect-only --collectonly --co --markers --fixtures --setup-plan --list -list "
-    "--listTests --list-tests --listenvs --list-sessions --showConfig --show-config --no-run --dry-run --init "
-    "--show-only --clearCache --notest --benchmark-only -DskipTests --gtest_list_tests --just-print"
+    "--listTests --list-tests --listenvs --list-sessions --showConfig --show-config --no-run --dry-run "
+    "--init --show-only --clearCache --notest --benchmark-only -DskipTests --gtest_list_tests --just-print"
 )
 NO_RUN_SHORT_FLAGS = {
     "pytest": names("-h -V"),
@@ -136,20 +143,21 @@ EARLY_VALUED = names(
 
 # Known by name only, so that a gist can say `docker ps` and `git commit`.
 SUBCOMMANDS = names(
-    "add am api apply auth bisect blame branch build cat-file check check-ignore checkout checks cherry-pick clean "
-    "clone close comment commit compose config create delete deploy describe dev diff doc down edit env exec "
-    "fetch fmt format freeze get help images info init inspect issue list log logs ls ls-files ls-remote ls-tree "
-    "merge merge-base migrate mod mv new outdated pack plan pop pr ps publish pull push rebase reflog release "
-    "remote remove repo reset restart restore rev-list rev-parse revert rm run serve show start stash status "
-    "stop submodule switch sync tag test up update version view watch workflow worktree"
+    "add am api apply auth bisect blame branch build cat-file check check-ignore checkout checks "
+    "cherry-pick clean clone close comment commit compose config create delete deploy describe dev diff doc "
+    "down edit env exec fetch fmt format freeze get help images info init inspect issue list log logs ls "
+    "ls-files ls-remote ls-tree merge merge-base migrate mod mv new outdated pack plan pop pr ps publish "
+    "pull push rebase reflog release remote remove repo reset restart restore rev-list rev-parse revert rm "
+    "run serve show start stash status stop submodule switch sync tag test up update version view watch "
+    "workflow worktree"
 )
 WITH_SUBCOMMANDS = names(
-    "git hg jj svn sl gh glab go cargo docker docker-compose podman kubectl helm terraform uv pip poetry dotnet "
-    "mix rails swift bazel vitest systemctl brew manage.py artisan"
+    "git hg jj svn sl gh glab go cargo docker docker-compose podman kubectl helm terraform uv pip poetry "
+    "dotnet mix rails swift bazel vitest systemctl brew manage.py artisan"
 )
 
 # They fail only with a complaint that names them, and print nothing of their own.
 QUIET = names(
-    "cd pushd popd pwd echo printf true : export set unset source . sleep mkdir touch rm rmdir mv cp ln chmod tee "
-    "wc sort uniq cut tr date declare local readonly wait basename dirname xargs column clear"
+    "cd pushd popd pwd echo printf true : export set unset source . sleep mkdir touch rm rmdir mv cp ln "
+    "chmod tee wc sort uniq cut tr date declare local readonly wait basename dirname xargs column clear exit"
 )

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 # Characters of a line, not counting its here-documents.
 MAX_SYNTAX = 100_000
+# The grammar takes quadratic time and memory over a pipeline with an error in it.
+MAX_BARS = 1_000
 
 
 class Stage:
@@ -35,7 +37,7 @@ def _bash() -> "Language":
 def parse(text: str) -> "Node":
     from tree_sitter import Parser
 
-    if len(text) > MAX_SYNTAX:
+    if len(text) > MAX_SYNTAX or text.count("|") > MAX_BARS:
         raise TooLargeError
     return Parser(_bash()).parse(text.encode(errors="replace")).root_node
 

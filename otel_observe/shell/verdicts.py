@@ -7,9 +7,13 @@ from otel_observe.model.steps import CommandKind
 from otel_observe.shell.calls import STATUS, Call, Script, has_letter, is_literal, names, split_arguments
 from otel_observe.shell.marks import COMMON, MARKS, Mark, Sign
 from otel_observe.shell.output import find_marks, lines_with
+from otel_observe.shell.programs import QUIET
 
 _QUOTING = names("grep egrep rg ag cat head tail sed nl awk less bat jq diff gh")
 _HISTORY = names("diff show log blame grep")
+_TERSE = names("git gofmt goimports test")
+# Characters.
+_CLOSING_LINES = 200
 _RUNS_ONCE = names("pytest unittest manage.py django-admin")
 
 
@@ -18,29 +22,47 @@ def read_tests(script: Script, tests: list[Call], text: str, *, succeeded: bool)
 
     `succeeded` says that the tests are known to have exited with 0.
     """
-    quoting = [call for call in script.calls if _quotes(call, script.calls)]
+    calls = script.calls
+    logs = {path.rpartition("/")[2] for call in calls for path in _logs(call)}
+    quoting = [call for call in calls if _quotes(call, logs)]
     if succeeded and quoting:
         return None
     hits = find_marks(text, _marks(frozenset(test.family for test in tests)))
     if quoting:
-        hits = _own(hits, script.calls.index(quoting[-1]) < script.calls.index(tests[0]))
+        hits = _own(hits, calls.index(quoting[-1]) < calls.index(tests[0]))
     elif len(tests) == 1 and tests[0].name in _RUNS_ONCE:
         # Tests of tools print whole inner runs.
-        last = max((index for index, (_, mark) in enumerate(hits) if mark.final), default=0)
-        hits = hits[last:]
-    signs = {mark.sign for _, mark in hits}
+        hits = hits[max((index for index, (_, mark) in enumerate(hits) if mark.final), default=0) :]
+    marks = [mark for _, mark in hits]
+    signs = {mark.sign for mark in marks}
     if Sign.FAIL in signs:
         return Sign.FAIL
     status = None if succeeded else _printed_status(script, tests, text)
-    if status:
-        return Sign.CRASH
-    passes = [mark for _, mark in hits if mark.sign in (Sign.PASS, Sign.PART)]
+    passes = [mark for mark in marks if mark.sign in (Sign.PASS, Sign.PART)]
+    # Those two are printed after a run of no tests as well.
     if Sign.EMPTY in signs and all(mark.needle in ("OK", "BUILD SUCCESS") for mark in passes):
-        # Those two are printed after a run of no tests as well.
         return Sign.EMPTY
-    if Sign.PASS in signs or status == 0 or (passes and not any(_cut_short(test, text) for test in tests)):
+    if status is not None:
+        return Sign.CRASH if status else Sign.PASS
+    crashes = [mark for mark in marks if mark.sign is Sign.CRASH]
+    fatal = crashes and (not passes or any(mark.final for mark in crashes))
+    if fatal and not succeeded and _speak_alone(tests, calls):
+        return Sign.CRASH
+    if Sign.PASS in signs or (passes and not any(_cut_short(test, text) for test in tests)):
         return Sign.PASS
-    return Sign.CRASH if Sign.CRASH in signs and not (succeeded or quoting or passes) else None
+    return None
+
+
+def only_prints(call: Call) -> bool:
+    """It runs no code that could fail in words that we don't know."""
+    return call.kind in (CommandKind.READ, CommandKind.SEARCH) or call.name in QUIET or call.name in _QUOTING
+
+
+def _speak_alone(tests: list[Call], calls: list[Call]) -> bool:
+    """Whether an error in the output must be that of the tests, or of a build that they waited for."""
+    own = {*tests, *(need for test in tests for need in test.needs)}
+    others = (call for call in calls if call not in own and not call.hidden and call.name not in _TERSE)
+    return all(map(only_prints, others))
 
 
 @cache
@@ -49,42 +71,38 @@ def _marks(families: frozenset[str]) -> tuple[Mark, ...]:
     return (*(mark for family in chosen for mark in MARKS[family]), *COMMON)
 
 
-def _quotes(call: Call, calls: list[Call]) -> bool:
+def _logs(call: Call) -> list[str]:
+    if call.name == "tee" and call.source is not None:
+        return call.argv[1:]
+    return [] if call.name in _QUOTING or call.name == "echo" else [path for path, _, _ in call.outputs]
+
+
+def _quotes(call: Call, logs: set[str]) -> bool:
     """Whether it prints text from elsewhere, which may look like a test's result."""
     if call.hidden or call.source is not None or call.kind is CommandKind.TEST:
         return False
     if call.name == "git":
-        return (
-            not _HISTORY.isdisjoint(call.argv[1:3])
-            and "--stat" not in call.argv
-            and "--check" not in call.argv
-        )
+        return not _HISTORY.isdisjoint(call.argv[1:3]) and {"--stat", "--check"}.isdisjoint(call.argv)
     if call.name not in _QUOTING or call.changes:
         return False
     # `pytest > log; tail log` shows the run's own output.
-    written = [change.path for other in calls if other.name != "sed" for change in other.changes]
-    return is_literal(call.argv[-1][:1]) and not any(path.endswith(call.argv[-1]) for path in written)
+    return is_literal(call.argv[-1][:1]) and call.argv[-1].rpartition("/")[2] not in logs
 
 
 def _own(hits: list[tuple[int, Mark]], tests_come_last: bool) -> list[tuple[int, Mark]]:
-    """Of results that disagree, those nearest to the tests' end of the output."""
+    """The result nearest to the tests' end of the output."""
     results = [hit for hit in hits if hit[1].sign is not Sign.CRASH]
     if not results:
         return []
-    edge = results[-1][0] if tests_come_last else results[0][0]
-    # A runner's last lines come together: Jest counts failed suites, then passed tests.
-    return [
-        hit for hit in results if hit[0] == edge or (abs(hit[0] - edge) < 80 and not _is_final(results, edge))
-    ]
-
-
-def _is_final(hits: list[tuple[int, Mark]], place: int) -> bool:
-    return any(mark.final or mark.sign is Sign.PART for at, mark in hits if at == place)
+    edge, mark = results[-1] if tests_come_last else results[0]
+    # A runner's closing lines come together: Jest counts failed suites, then passed tests.
+    reach = 1 if mark.final else _CLOSING_LINES
+    return [hit for hit in results if abs(hit[0] - edge) < reach]
 
 
 def _printed_status(script: Script, tests: list[Call], text: str) -> int | None:
     """The number that `pytest; echo "exit: $?"` printed."""
-    for call in script.calls:
+    for call in script.calls[-50:]:
         if call.name == "echo" and not call.hidden and tests[-1] in call.reports:
             before, _, after = " ".join(call.argv[1:]).strip().partition(STATUS)
             lines = [line for _, line in lines_with(text, before)] if before else text.split()[-1:]

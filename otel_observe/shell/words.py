@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 
 from otel_observe.shell.calls import GLOB, STATUS, UNKNOWN, TooLargeError
+from otel_observe.shell.syntax import MAX_SYNTAX
 
-MAX_DOCUMENTS = 500
+MAX_DOCUMENTS = 100
 # A here-document is replaced by a redirection from this name and its number.
 DOCUMENT = "__here_document_"
 
@@ -21,7 +22,8 @@ _GLOB = re.compile(r"[*?]|\[\w-\w|\{[^{}]*(?:,|\.\.)")
 _BACKSLASH = re.compile(r"\\(.)", re.DOTALL)
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:\\|\.\.?\\\w")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
-_MAX_VALUE = 4096
+# Characters of a variable that is resolved.
+MAX_VALUE = 400
 
 # Text made only of words that need no more than their quotes taken off.
 _BARE = r"[\w@%+=:,./~^-]"
@@ -61,6 +63,8 @@ def cut_documents(text: str, documents: list[tuple[str, bool]]) -> str:
             kept.append(text[position : opener.start()])
             position = opener.end()
             span = _document_end(text, body_start, opener[2] or opener[3] or opener[5], bool(opener[1]))
+            if sum(map(len, kept)) > MAX_SYNTAX:
+                raise TooLargeError
             if span is None and _is_open("".join(kept)):
                 kept.append(opener[0])
                 continue
@@ -105,7 +109,7 @@ def expand(text: str, variables: Mapping[str, str], *, document: bool = False) -
         if name == "?":
             return STATUS
         known = variables.get(name, UNKNOWN)
-        return known if len(known) <= _MAX_VALUE else UNKNOWN
+        return known if len(known) <= MAX_VALUE else UNKNOWN
 
     return _EXPANSION.sub(value, text)
 
@@ -123,7 +127,7 @@ def bare_word(text: str) -> str:
 def expand_braces(text: str) -> list[str] | None:
     """`a.{c,h}` as two words."""
     found = _BRACES.fullmatch(text)
-    if not found or len(text) > _MAX_VALUE or any(sign in text for sign in "$'\"`"):
+    if not found or len(text) > MAX_VALUE or any(sign in text for sign in "$'\"`"):
         return None
     return [bare_word(found[1] + choice + found[3]) for choice in found[2].split(",")]
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from otel_observe.shell.calls import UNKNOWN, Call, locate, names
@@ -24,8 +25,9 @@ class Wrapper(NamedTuple):
 
 
 _UV = names(
-    "--with --with-editable --with-requirements --python -p --extra --group --only-group --no-group --package "
-    "--project --directory --env-file --from --index --index-url --extra-index-url --cache-dir -w --spec"
+    "--with --with-editable --with-requirements --python -p --extra --group --only-group --no-group "
+    "--package --project --directory --env-file --from --index --index-url --extra-index-url --cache-dir -w "
+    "--spec"
 )
 _NODE = names("-p --package --filter -F -C --dir --cwd --prefix -w --workspace")
 _CONTAINER = names(
@@ -104,7 +106,7 @@ def program_name(word: str) -> str:
 
 
 def unwrap(call: Call, assignments: list[str]) -> None:
-    """Set the call's `argv`, `name` and `prefix`. A program in the prefix is still as written."""
+    """Set the call's `argv`, `name` and `prefix`. In the prefix, UNKNOWN starts a program's path."""
     argv = call.words
     prefix = [_masked(word) for word in assignments]
     name = program_name(argv[0])
@@ -130,7 +132,8 @@ def _python_module(argv: list[str], prefix: list[str]) -> list[str]:
     index = _skip_flags(argv, 1, _PYTHON_VALUED)
     if index >= len(argv) or argv[index - 1] != "-m":
         return []
-    prefix += [UNKNOWN + argv[0], "-m"]
+    flags = [word if word in ("-m", "-B", "-u", "-I", "-W", "-X") else LEFT_OUT for word in argv[1:index]]
+    prefix += [UNKNOWN + argv[0], *flags]
     return argv[index:]
 
 
@@ -156,7 +159,7 @@ def _strip_wrapper(call: Call, key: str, argv: list[str], prefix: list[str]) -> 
         prefix.append(_masked(argv[start]))
         start += 1
     call.elsewhere |= wrapper.elsewhere
-    for flag, value in zip(argv[1:start], argv[2:start], strict=False):
+    for flag, value in pairwise(argv[1:start]):
         if flag in _DIRECTORY_FLAGS and not wrapper.elsewhere:
             call.cwd = locate(call.cwd, value) or UNKNOWN
     rest = argv[start:]
@@ -192,7 +195,7 @@ def inner_script(call: Call) -> str | None:
     """The commands that the call hands to another shell."""
     name, argv = call.name, call.argv
     if name in SHELLS:
-        for flag, script in zip(argv[1:], argv[2:], strict=False):
+        for flag, script in pairwise(argv[1:]):
             if flag[:1] == "-" and flag[1:2] != "-" and "c" in flag:
                 return script
         return call.input_text if all(word[:1] == "-" for word in argv[1:]) else None

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -29,15 +30,15 @@ FORMATTERS = {
 }
 _CHECKING = names("--check --check-only --check-formatted --diff -check --dry-run --help --version")
 _FORMATTER_VALUED = names(
-    "--config -c --line-length --select --ignore --extend-select --exclude --ignore-path --ext --parser --edition "
-    "--profile --target-version --log-level -local --rule --max-warnings --style"
+    "--config -c --line-length --select --ignore --extend-select --exclude --ignore-path --ext --parser "
+    "--edition --profile --target-version --log-level -local --rule --max-warnings --style"
 )
 _BACKUP_ENDINGS = (".bak", ".backup", ".orig", ".original", ".old", ".save", "~")
 _SUBSTITUTION = re.compile(
     r"[\d,$]*s([/|#@,:!])((?:\\.|(?!\1)[^\\])++)\1((?:\\.|(?!\1)[^\\])*+)\1g?\s*(?:;\s*|\Z)"
 )
 _ESCAPED = re.compile(r"\\(.)")
-_DIFF_HEADER = re.compile(r"^--- (?:a/)?([^\t\n]+).*\n\+\+\+ (?:b/)?([^\t\n]+)", re.MULTILINE)
+_DIFF_HEADER = re.compile(r"^--- (?:a/)?([^\t\n]++).*+\n\+\+\+ (?:b/)?([^\t\n]+)", re.MULTILINE)
 
 
 def changes_of(call: Call, earlier: list[Call]) -> list[Change]:
@@ -160,7 +161,7 @@ def _sed(call: Call, _: list[Call]) -> list[Change]:
     # BSD sed takes the backup's ending as a word of its own.
     if "-i" in flags and files and files[0] in ("", *_BACKUP_ENDINGS):
         del files[0]
-    scripts = [script for flag, script in zip(argv, argv[1:], strict=False) if flag in ("-e", "--expression")]
+    scripts = [script for flag, script in pairwise(argv) if flag in ("-e", "--expression")]
     if not scripts and files and flags.keys().isdisjoint(("-f", "--file", "--expression")):
         scripts = [files.pop(0)]
     swaps = _swaps(";".join(scripts), has_letter([flag.partition("i")[0] for flag in flags], "Er"))
