@@ -14,6 +14,7 @@ CODE = (
 CLUES = (
     *(": ", "rror", "ERR", "xception", "Interrupt", "FAIL", "ail", "CONFLICT", "rejected", "rspec ", "not "),
     *("No ", "no tests", "imed out", "Segm", "Killed", "reformat", "nknown", "lint/", "`", ") ", "[*]"),
+    *("PLR", "RUF", "SIM", "E501"),
 )
 
 _FILE = r"(?:[A-Za-z]:)?[^\s:()]+\.\w{1,6}"

@@ -32,6 +32,7 @@ _VERDICT = (
     r"(?i)(?:authentication|constraint|denied|error|expired|failed|for|found|has|invalid|is|missing|not|or"
     r"|provided|required|set|user|verification|was)\.?"
 )
+_PLURAL = r"\b(N (?:[a-z]+ ){0,2}(?:argument|byte|error|failure|file|issue|item|problem|second|test))s\b"
 _BUILT_IN = {
     *"(){}[];,:<>",
     "NoneType",
@@ -108,7 +109,7 @@ class _Line:
     def normalised(self) -> str:
         text = "".join(self._pieces())
         text = pattern(r"(?<!\S)(?:\*\*\*|N)(?:[\s,;:.()\[\]]+(?:\*\*\*|N\b))+").sub(HIDDEN, text)
-        text = pattern(r"\b(N (?:[a-z]+ ){0,2}?[a-z]{2,}[^\Ws])s\b").sub(r"\1", text)  # 1 error, 2 errors
+        text = pattern(_PLURAL).sub(r"\1", text)  # 1 error, 2 errors
         return " ".join(text.split()).rstrip(":,;.([ ")
 
     def _pieces(self) -> Iterator[str]:
@@ -150,7 +151,7 @@ class _Line:
     def _word(self, word: str, is_name: bool) -> str:
         if _is_common(word):
             return HIDDEN if self._is_called_secret(word) else word
-        if pattern(r"[-#v]?\d[\d.,:]*(?:[a-zµ%]{1,3}|(?:\d*\.?\d*[hms])+)?|0x[0-9a-fA-F]+").fullmatch(word):
+        if pattern(r"[-#v]?\d[\d.,:]*(?:[hm][\d.]+){0,2}[a-zµ%]{0,3}|0x[0-9a-fA-F]+").fullmatch(word):
             if is_name and not self._was_passed(word):
                 return word
             # A short hash can be all digits.

@@ -201,6 +201,11 @@ def test_output_with_no_error_line_has_no_signature(output):
     assert signature(output) == ""
 
 
+def test_a_word_that_is_nearly_a_duration_is_judged_without_backtracking():
+    assert signature("error: timed out after " + "1h" * 200 + "z9") == "error: timed out after ***"
+    assert signature("error: timed out after 1h2m3.5s") == "error: timed out after N"
+
+
 def test_both_ends_of_a_huge_output_are_read():
     filler = "compiling something\n" * 500_000
     assert signature(MISSING_MODULE + "\n" + filler) == signature(filler + MISSING_MODULE) == MISSING_MODULE
