@@ -1,5 +1,6 @@
 """The bash grammar, with its limits and the repairs that its trees need."""
 
+import re
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -10,8 +11,16 @@ if TYPE_CHECKING:
 
 # Characters of a line, not counting its here-documents.
 MAX_SYNTAX = 100_000
-# The grammar takes quadratic time and memory over a pipeline with an error in it.
-MAX_BARS = 1_000
+# The grammar takes quadratic time to recover from some errors, above all in a pipeline.
+MAX_PIPES_AND_EXPANSIONS = 1_000
+# Operators and brackets outside quotes.
+MAX_OPERATORS = 2_000
+
+QUOTED = re.compile(r"""\\.|'[^']*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
+
+
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_SPELLED_OUT = re.compile(r"__u(?!0000[0-7])((?:0[0-9a-f]|10)[0-9a-f]{4})")
 
 
 class Stage:
@@ -37,13 +46,19 @@ def _bash() -> "Language":
 def parse(text: str) -> "Node":
     from tree_sitter import Parser
 
-    if len(text) > MAX_SYNTAX or text.count("|") > MAX_BARS:
+    if len(text) > MAX_SYNTAX or sum(map(text.count, ("|", "$(", "${", "$["))) > MAX_PIPES_AND_EXPANSIONS:
         raise TooLargeError
-    return Parser(_bash()).parse(text.encode(errors="replace")).root_node
+    if len(text) > MAX_OPERATORS and sum(map(QUOTED.sub("", text).count, "<>()[]{}|&;`")) > MAX_OPERATORS:
+        raise TooLargeError
+    if not text.isascii():
+        # tree-sitter-bash 0.25 can crash the process on a high code point, so it sees only ASCII.
+        text = _NOT_ASCII.sub(lambda found: f"__u{ord(found[0]):06x}", text)
+    return Parser(_bash()).parse(text.encode()).root_node
 
 
 def text_of(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")
+    text = (node.text or b"").decode()
+    return _SPELLED_OUT.sub(lambda found: chr(int(found[1], 16)), text) if "__u" in text else text
 
 
 def stages(statement: "Node") -> list[Stage]:

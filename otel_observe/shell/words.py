@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from otel_observe.shell.calls import GLOB, STATUS, UNKNOWN, TooLargeError
-from otel_observe.shell.syntax import MAX_SYNTAX
+from otel_observe.shell.syntax import MAX_SYNTAX, QUOTED
 
 MAX_DOCUMENTS = 100
 # A here-document is replaced by a redirection from this name and its number.
@@ -13,7 +13,6 @@ DOCUMENT = "__here_document_"
 _OPENER = re.compile(
     r"""(?<!<)<<(-?)[ \t]*(?:'([^'\n]{1,80})'|"([^"\n]{1,80})"|(\\?)([A-Za-z_][\w.-]{0,80}))"""
 )
-_QUOTED = re.compile(r"""\\.|'[^']*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
 _EXPANSION = re.compile(
     r"""\\([$`"\\\n])|\$(?:([A-Za-z_]\w*|[?\d@*#$!])|\{(\w+|PIPESTATUS\[0\])\})|(\$[({]|`)"""
 )
@@ -91,7 +90,7 @@ def _document_end(text: str, start: int, delimiter: str, indented: bool) -> tupl
 
 def _is_open(text: str) -> bool:
     """Whether the text ends inside quotes, arithmetic or a comment, where `<<` opens nothing."""
-    bare = _QUOTED.sub("", text)
+    bare = QUOTED.sub("", text)
     return (
         "'" in bare or '"' in bare or bare.count("((") > bare.count("))") or "#" in bare.rpartition("\n")[2]
     )
