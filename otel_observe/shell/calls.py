@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 
 import msgspec
 
@@ -95,6 +95,8 @@ class Script(msgspec.Struct):
     proven: list[Call]
     # The grammar did not accept all of it, so free text may have been taken for a program.
     broken: bool = False
+    # Values of variables that were put into words. They may be secret.
+    substituted: Collection[str] = ()
 
 
 def effects_of(calls: Iterable[Call]) -> Effects:

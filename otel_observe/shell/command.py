@@ -67,7 +67,7 @@ class Command:
         """`relative` gives a path's spelling from the repo's root ("." for the root), or None if outside."""
         if self._main is None:
             return LEFT_OUT if self._too_large else ""
-        return gist_of(self._main, relative, broken=self._script.broken)
+        return gist_of(self._main, self._script, relative)
 
     def judge(self, *, nonzero: bool | None, exit_code: int | None, output: str | None) -> Result:
         """`nonzero` is None where no status was recorded, and `output` where no output was."""

@@ -42,6 +42,7 @@ MAX_PIPELINE = 50
 MAX_EXPANDED = 2_000_000
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
+_VARIABLE = re.compile(r"\$\{?(\w+)")
 _MARKS = re.compile("[\0-\2]")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _BLOCKS = names("program compound_statement do_group else_clause case_statement case_item ERROR")
@@ -55,7 +56,7 @@ def read_script(line: str, *, powershell: bool = False) -> Script:
     walker = _Walker()
     line = _MARKS.sub(" ", line) if "\0" in line or "\1" in line or "\2" in line else line
     blamable, proven = walker.script(line.replace("\r\n", "\n"), powershell)
-    return Script(walker.calls, blamable, proven, walker.broken)
+    return Script(walker.calls, blamable, proven, walker.broken, walker.substituted)
 
 
 class _Walker:
@@ -75,6 +76,7 @@ class _Walker:
     def __init__(self) -> None:
         self.calls: list[Call] = []
         self.variables = {"HOME": "~"}
+        self.substituted: set[str] = set()
         self.documents: list[tuple[str, bool]] = []
         # What `$?` stands for now, and what it stood for when it was last kept in a variable.
         self.last: Status = ([], [])
@@ -98,6 +100,9 @@ class _Walker:
 
     def expand(self, text: str, *, document: bool = False) -> str:
         self.spend(text.count("$") * MAX_VALUE // 4)
+        if "$" in text and len(self.variables) > 1 and not document:
+            values = (self.variables.get(name, "") for name in _VARIABLE.findall(text) if name != "HOME")
+            self.substituted.update(word for value in values for word in value[:MAX_VALUE].split())
         return expand(text, self.variables, document=document)
 
     @contextmanager

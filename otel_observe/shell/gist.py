@@ -2,16 +2,19 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+
+from msgspec.structs import replace
 
 from otel_observe.model.steps import CommandKind
 from otel_observe.shell import programs
-from otel_observe.shell.calls import GLOB, UNKNOWN, Call, locate, names
+from otel_observe.shell.calls import GLOB, UNKNOWN, Call, Script, locate, names
 from otel_observe.shell.kinds import known_program, script_place, targets
 from otel_observe.shell.programs import PROGRAMS, TASK_RUNNERS
 from otel_observe.shell.wrappers import LEFT_OUT, program_name
 
 MAX_GIST = 120
+_MAX_ARGUMENTS = 200
 RUNNABLE = (CommandKind.TEST, CommandKind.BUILD, CommandKind.LINT, CommandKind.INSTALL)
 
 _NAME = re.compile(r"[A-Za-z_:.][A-Za-z\d_:.+-]{0,47}")
@@ -57,9 +60,11 @@ _KNOWN = (
 Relative = Callable[[str], str | None]
 
 
-def gist_of(call: Call, relative: Relative, *, broken: bool) -> str:
-    if broken and call.name not in _KNOWN:
+def gist_of(call: Call, script: Script, relative: Relative) -> str:
+    if script.broken and call.name not in _KNOWN:
         return LEFT_OUT
+    if script.substituted:
+        call = _without(script.substituted, call)
     writer = _Writer(call, relative)
     words = writer.start + [writer.program(word[1:]) if word[:1] == UNKNOWN else word for word in call.prefix]
     words += [writer.program(call.argv[0]), *writer.arguments(call.name, call.argv)]
@@ -72,6 +77,17 @@ def gist_of(call: Call, relative: Relative, *, broken: bool) -> str:
     if len(text) > MAX_GIST:
         text = f"{text[: MAX_GIST - 1].rpartition(' ')[0].removesuffix(' ' + LEFT_OUT)} {LEFT_OUT}".lstrip()
     return text
+
+
+def _without(values: Collection[str], call: Call) -> Call:
+    def masked(word: str) -> str:
+        return UNKNOWN if any(value in word for value in values) else word
+
+    argv = [masked(word) for word in call.argv[:_MAX_ARGUMENTS]] + [UNKNOWN] * (
+        len(call.argv) > _MAX_ARGUMENTS
+    )
+    prefix = tuple(masked(word) if word[:1] == UNKNOWN else word for word in call.prefix)
+    return replace(call, argv=argv, prefix=prefix, cwd=masked(call.cwd))
 
 
 def _is_name(word: str) -> bool:
@@ -126,7 +142,7 @@ class _Writer:
             return self.each(name, argv, self.task_words(name, argv))
         if key and self.runnable:
             return self.each(name, argv, places)
-        if self.runnable:
+        if self.runnable and name in programs.INTERPRETERS:
             return self.each("", argv, [])
         count = 1
         while name in programs.WITH_SUBCOMMANDS and count < min(len(argv), 2 if name == "git" else 3):
@@ -165,7 +181,7 @@ class _Writer:
         """`named` are the places of subcommands and targets."""
         shown = []
         flag = ""
-        for index, word in enumerate(argv[1:200], 1):
+        for index, word in enumerate(argv[1:_MAX_ARGUMENTS], 1):
             is_path_value = flag in _PATH_FLAGS or flag in _OWN_PATH_FLAGS.get(name, ())
             if word[:1] == "-":
                 shown.append(_flag(word, name) if self.runnable else LEFT_OUT)
@@ -178,14 +194,14 @@ class _Writer:
             switch = word in _SWITCHES or word in _OWN_SWITCHES.get(name, ()) or "=" in word
             own = word in _OWN_PATH_FLAGS.get(name, ())
             flag = word if word[:1] == "-" and (own or not switch) else ""
-        return shown + [LEFT_OUT] * (len(argv) > 200)
+        return shown + [LEFT_OUT] * (len(argv) > _MAX_ARGUMENTS)
 
     def operand(self, name: str, word: str) -> str:
         if (name == "vitest" and word in ("run", "watch")) or (name == "unittest" and word == "discover"):
             return word
         if name == "bazel" and word.startswith("//") and _PATH.fullmatch(word.replace(":", "/")):
             return word
-        if self.call.kind is CommandKind.INSTALL and not word.startswith("."):
+        if name in ("just", "invoke", "inv") or (self.call.kind is CommandKind.INSTALL and word[:1] != "."):
             return LEFT_OUT
         colon = word.find(":", 2)
         file, test_id = (word, "") if colon < 0 else (word[:colon], word[colon:])

@@ -32,7 +32,12 @@ def read_tests(script: Script, tests: list[Call], text: str, *, succeeded: bool)
         hits = _own(hits, calls.index(quoting[-1]) < calls.index(tests[0]))
     elif len(tests) == 1 and tests[0].name in _RUNS_ONCE:
         # Tests of tools print whole inner runs.
-        hits = hits[max((index for index, (_, mark) in enumerate(hits) if mark.final), default=0) :]
+        last = max((place for place, mark in hits if mark.final and mark.sign is not Sign.CRASH), default=0)
+        hits = [
+            (place, mark)
+            for place, mark in hits
+            if place + _CLOSING_LINES * (mark.sign is Sign.EMPTY) >= last
+        ]
     marks = [mark for _, mark in hits]
     signs = {mark.sign for mark in marks}
     if Sign.FAIL in signs:

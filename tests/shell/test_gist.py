@@ -1,0 +1,99 @@
+import posixpath
+
+import pytest
+
+from otel_observe.shell import Shell
+
+
+def gist(line, cwd="/home/me/shop"):
+    def relative(path):
+        inside = posixpath.relpath(posixpath.join(cwd, path), "/home/me/shop")
+        return None if inside.startswith("..") or path.startswith("~") else inside
+
+    return Shell().parse(line).gist(relative)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("pytest /home/me/shop/services/billing 2>&1 | tail -5", "pytest services/billing"),
+        (
+            "ruff check . && timeout 60 uv run pytest tests/a.py::test_x -q",
+            "uv run pytest tests/a.py::test_x -q",
+        ),
+        ("cd /home/me/shop && make test-billing > log", "make test-billing"),
+        ("cd web && npm test", "cd web && npm test"),
+        ("cd web && npx jest src/a.test.ts", "cd web && npx jest src/a.test.ts"),
+        ("cd /home/me/other && pytest a.py", "cd … && pytest …"),
+        (
+            "PYTHONPATH=src .venv/bin/python -m pytest -k 'a or b' tests",
+            "PYTHONPATH=… .venv/bin/python -m pytest -k … tests",
+        ),
+        ("go test -race -count=1 ./...", "go test -race -count=… ./..."),
+        ("make clean && make -C api", "make -C api"),
+        ("pip install -r requirements.txt", "pip install -r requirements.txt"),
+        ("docker compose exec web pytest", "docker compose exec … pytest"),
+        ("bash -lc './gradlew :app:test'", "./gradlew :app:test"),
+        ("git add . && git commit -m 'Fix it' && git status", "git commit …"),
+        ("git push", "git push"),
+        ("/home/me/bin/tool deploy now", "tool …"),
+        ("python scripts/load.py --all", "python scripts/load.py …"),
+        ("cat > a.py <<EOF\nx\nEOF", "cat …"),
+    ],
+)
+def test_a_gist_names_the_main_command(line, expected):
+    assert gist(line) == expected
+
+
+def test_a_gist_runs_from_the_root_of_the_repo():
+    assert gist("npm test", cwd="/home/me/shop/web") == "cd web && npm test"
+
+
+def test_a_long_gist_is_cut_between_words():
+    text = gist("pytest " + " ".join(f"tests/file_{number}.py" for number in range(40)))
+    assert len(text) <= 120
+    assert text.endswith(".py …")
+
+
+@pytest.mark.parametrize("secret", ["swordfish", "open/sesame.now", "gh" + "p_" + "a1B2" * 9])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "TOKEN={} pytest",
+        "env TOKEN={} make test KEY={}",
+        "T={}; pytest $T",
+        "T={}; make $T",
+        "pytest --token {} --key={} -p{} -k {}",
+        "pytest tests/a.py::test_x[{}]",
+        "pytest https://me:{}@host/a /home/{}/a.py ~/{}",
+        "npm test -- --password {}",
+        "npm --otp {} publish",
+        "npm config set token {}",
+        "mvn test -Dpassword={} -D {}",
+        "go test -ldflags {} ./...",
+        "just --set key {} test",
+        "uv run --env-file {} pytest",
+        "pip install --index-url {} {}",
+        "docker run -e KEY={} {} pytest",
+        "ssh {} pytest",
+        "sudo -u {} make",
+        "curl -H 'Authorization: {}' {}",
+        "mysql -p{} {}",
+        "echo {} | tool login",
+        "git commit -m {}",
+        "git -c key={} push {}",
+        "grep {} a",
+        "python -c 'print(\"{}\")'",
+        "python a.py {}",
+        "./run_tests.sh {}",
+        "tool <<EOF\n{}\nEOF",
+        "tool <<EOF\n{}",
+        'echo "a\n{} )',
+        "bash -c 'KEY={} pytest'",
+    ],
+)
+def test_values_and_free_text_never_appear(line, secret):
+    text = gist(line.replace("{}", secret))
+    assert text
+    assert secret[:8] not in text
+    assert secret[-8:] not in text
