@@ -30,6 +30,10 @@ class Areas:
             for name, glob in grouping.area_globs()
         ]
 
+    def is_name(self, prefix: str) -> bool:
+        """Whether the prefix is a name from the config, which need not be a folder."""
+        return any(name == prefix and not matches(prefix) for name, matches in self._globs)
+
     def area_of(self, folder: str) -> str | None:
         """The glob that matches deepest wins, and of those the first."""
         best, best_length = None, 0

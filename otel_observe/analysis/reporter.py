@@ -1,16 +1,93 @@
-"""Puts a report together from a history."""
+"""Puts a report together from a history. One that is kept works out again only the evidence that changed."""
 
+from heapq import nlargest
+from typing import NamedTuple
+
+import msgspec
+
+from otel_observe.analysis.causes import MAX_CAUSES, describe_cause, group_failures
+from otel_observe.analysis.evidence import describe_example, gather_evidence, pick_examples
 from otel_observe.analysis.figures import report_figures
 from otel_observe.analysis.history import History
+from otel_observe.analysis.notes import Notes, take_notes
 from otel_observe.analysis.period import ALL_TIME, Period
-from otel_observe.model.report import Report
+from otel_observe.analysis.prefixes import Prefixes
+from otel_observe.analysis.recommendations import recommend
+from otel_observe.analysis.totals import Place
+from otel_observe.model.report import Hotspot, Report, moment
+
+# Bounds the time and memory that one hotspot's evidence takes, however long the history.
+MAX_SESSIONS_EXAMINED = 500
+
+_notes = msgspec.msgpack.Decoder(Notes)
+
+
+class _Examined(NamedTuple):
+    prefixes: Prefixes
+    figures: Hotspot
+    # Packed, by trace id and revision.
+    notes: dict[tuple[str, int], bytes]
+    explained: Hotspot
 
 
 class Reporter:
     def __init__(self, history: History) -> None:
         self.history = history
+        # For all time only, as no two other periods are the same.
+        self._examined: dict[Place, _Examined] = {}
 
     def report(self, period: Period = ALL_TIME, repo: str | None = None) -> Report:
         history = self.history
         totals = history.totals(period, repo=repo)
-        return report_figures(totals, period, lambda name: history.prefixes.of(name).pinned_areas())
+        report = report_figures(totals, period, lambda name: history.prefixes.of(name).pinned_areas())
+        earlier = self._examined if period == ALL_TIME else {}
+        examined = {}
+        for hotspot in report.hotspots:
+            place = Place(hotspot.repo, hotspot.dir_prefix)
+            examined[place] = self._examine(hotspot, totals.members[place], period, earlier.get(place))
+        if period == ALL_TIME:
+            others = {place: each for place, each in earlier.items() if repo not in (None, place.repo)}
+            self._examined = others | examined
+        # Copies, since callers add findings.
+        report.hotspots = [msgspec.structs.replace(each.explained) for each in examined.values()]
+        return report
+
+    def _examine(
+        self, hotspot: Hotspot, members: dict[str, int], period: Period, earlier: _Examined | None
+    ) -> _Examined:
+        history = self.history
+        prefixes = history.prefixes.of(hotspot.repo)
+        latest = nlargest(MAX_SESSIONS_EXAMINED, ((time, trace_id) for trace_id, time in members.items()))
+        keys = [(trace_id, history.revision(trace_id)) for _, trace_id in latest]
+        known = earlier.notes if earlier and earlier.prefixes is prefixes else {}
+        if earlier and list(known) == keys and earlier.figures == hotspot:
+            evidence = earlier.explained.evidence
+            if evidence and evidence.sessions_in_all == len(members):
+                return earlier
+        packed = {key: known.get(key) or self._take_notes(key[0], hotspot, prefixes, period) for key in keys}
+        sessions = [_notes.decode(data) for data in packed.values()]
+        return _Examined(prefixes, hotspot, packed, self._explain(hotspot, sessions, len(members), prefixes))
+
+    def _take_notes(self, trace_id: str, hotspot: Hotspot, prefixes: Prefixes, period: Period) -> bytes:
+        steps = self.history.work(trace_id).get(hotspot.repo, [])
+        return msgspec.msgpack.encode(take_notes(trace_id, steps, prefixes, hotspot.dir_prefix, period))
+
+    def _explain(
+        self, figures: Hotspot, sessions: list[Notes], sessions_in_all: int, prefixes: Prefixes
+    ) -> Hotspot:
+        groups = group_failures(sessions)
+        examples = [
+            describe_example(notes, steps)
+            for notes in pick_examples(sessions)
+            if (steps := self.history.work(notes.trace_id).get(figures.repo))
+        ]
+        last_seen = max(notes.last_ns for notes in sessions)
+        hotspot = msgspec.structs.replace(
+            figures,
+            last_seen=moment(last_seen) if last_seen else None,
+            causes=[describe_cause(group, sessions) for group in groups[:MAX_CAUSES]],
+            evidence=gather_evidence(sessions, sessions_in_all, max(len(groups) - MAX_CAUSES, 0), examples),
+        )
+        folder = None if prefixes.areas.is_name(hotspot.dir_prefix) else hotspot.dir_prefix
+        hotspot.recommendations = recommend(hotspot, groups[:MAX_CAUSES], sessions, folder)
+        return hotspot

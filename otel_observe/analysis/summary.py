@@ -77,6 +77,11 @@ def is_hidden_failure(step: Step) -> bool:
     return step.verdict is Verdict.FAILED and step.outcome is Outcome.FAILED and step.exit_code == 0
 
 
+def may_have_passed(step: Step) -> bool:
+    """A test run whose result was hidden or not recorded."""
+    return step.verdict is Verdict.UNKNOWN and step.outcome in (Outcome.OK, Outcome.BENIGN, Outcome.UNKNOWN)
+
+
 def _counted(step: Step) -> list[tuple[str, Measure]]:
     """Each thing that a tool call adds one to, with the directory where it counts."""
     counted = []
@@ -136,6 +141,6 @@ def _verification(from_first_edit: Sequence[Step]) -> tuple[Verdict, int | None]
         if step.verdict is Verdict.PASSED:
             is_timed = edit.timing is step.timing is Timing.RECORDED
             return Verdict.PASSED, max(round((step.end_ns - edit.start_ns) / 1e6), 0) if is_timed else None
-        if step.verdict is Verdict.UNKNOWN and step.outcome in (Outcome.OK, Outcome.BENIGN, Outcome.UNKNOWN):
+        if may_have_passed(step):
             verdict = Verdict.UNKNOWN
     return verdict, None

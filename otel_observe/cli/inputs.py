@@ -41,9 +41,12 @@ def spooled(paths: Sequence[Path]) -> Iterator[tuple[tuple[Path, ...], dict[Path
 def warn_of_problems(problems: Iterable[Problem]) -> None:
     distinct = list(dict.fromkeys(problems))
     for problem in distinct[:PROBLEMS_SHOWN]:
-        warn(f"warning: {problem}")
+        warn(f"warning: {problem}", once=True)
     if len(distinct) > PROBLEMS_SHOWN:
-        warn(f"warning: {len(distinct) - PROBLEMS_SHOWN:,} more problems; `report --json` lists them all")
+        warn(
+            f"warning: {len(distinct) - PROBLEMS_SHOWN:,} more problems; `report --json` lists them all",
+            once=True,
+        )
 
 
 def warn_of_input(account: Account) -> None:
@@ -53,9 +56,9 @@ def warn_of_input(account: Account) -> None:
         by_reason.setdefault(reason.partition(":")[0], []).append(name)
     for reason, names in by_reason.items():
         more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
-        warn(f"skipped ({reason}): {names[0]}{more}")
+        warn(f"skipped ({reason}): {names[0]}{more}", once=True)
     if account.unknown:
-        warn(f"warning: left out records of unknown types: {_commonest(account.unknown)}")
+        warn(f"warning: left out records of unknown types: {_commonest(account.unknown)}", once=True)
 
 
 def describe_skips(account: Account) -> str:

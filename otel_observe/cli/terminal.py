@@ -1,5 +1,7 @@
 """Results go to standard output; progress and warnings to standard error."""
 
+import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,8 +12,23 @@ import msgspec
 from otel_observe.model.text import visible
 
 
-def warn(text: str) -> None:
-    click.echo(visible(text), err=True)
+def warn(text: str, *, once: bool = False) -> None:
+    """With `once`, a command that keeps running does not repeat what it has said."""
+    said: set[str] = click.get_current_context().meta.setdefault("otel_observe.said", set())
+    if not (once and text in said):
+        said.add(text)
+        click.echo(visible(text), err=True)
+
+
+def terminal_width() -> int:
+    """Lines longer than this are hard to read even where they fit."""
+    return min(shutil.get_terminal_size((120, 24)).columns, 120)
+
+
+def print_styled(text: str) -> None:
+    """Text with colour codes, which are dropped in a pipe and under NO_COLOR."""
+    is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    click.echo(text, color=False if is_plain else None)
 
 
 def print_text(text: str) -> None:

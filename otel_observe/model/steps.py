@@ -125,6 +125,8 @@ class Step(msgspec.Struct, array_like=True, gc=False):
     # Steps of an experiment stay out of everyday metrics.
     experiment: str = ""
     variant: str = ""
+    # What a step made from one live event keeps until its session is settled. It is never exported.
+    clues: bytes = b""
 
 
 class Session(msgspec.Struct):

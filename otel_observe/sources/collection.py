@@ -42,7 +42,9 @@ class Collection:
     def history(self) -> History:
         while self._stale:
             trace_id = self._stale.pop()
-            self._history.update(trace_id, self.steps(trace_id))
+            merged = Session(trace_id, self.steps(trace_id))
+            del self._parts[trace_id]
+            self.add(merged)
         return self._history
 
 

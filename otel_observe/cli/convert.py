@@ -1,0 +1,171 @@
+"""`otel-observe convert`."""
+
+import os
+import signal
+import time
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from otel_observe.cli import options
+from otel_observe.cli.convert_output import DryRun, describe_run, warn_of_delivery
+from otel_observe.cli.inputs import explain_no_sessions, spooled, warn_of_input
+from otel_observe.cli.terminal import progress, warn
+from otel_observe.convert.converter import Converter
+from otel_observe.convert.destination import Destination, to_archive, to_endpoint, to_sink
+from otel_observe.convert.receipts import Receipts, default_path
+from otel_observe.convert.run import Conversion
+from otel_observe.model.steps import Content
+from otel_observe.otlp.signals import Signal
+from otel_observe.sources.plan import Planner, Selection
+from otel_observe.sources.reading import usable_cores
+
+# Looking at sizes and times survives sleep, rotation and network folders, where notifications get lost.
+POLL_SECONDS = 1.5
+GAUGE_SECONDS = 60
+LONGEST_RETRY_SECONDS = 30
+
+EXAMPLES = """\b
+Examples:
+  otel-observe convert --endpoint http://localhost:4318
+  otel-observe convert --all-repos --watch
+  otel-observe convert ~/transcripts --output archive/
+  otel-observe convert --dry-run | less
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("paths", nargs=-1, type=options.PATH, metavar="[PATH]...")
+@click.option(
+    "--repo", type=options.PATH, metavar="REPO", help="Only this repository's sessions.  [default: .]"
+)
+@options.all_repos
+@click.option("--endpoint", metavar="URL", help="An OTLP receiver.  [default: OTEL_EXPORTER_OTLP_ENDPOINT]")
+@click.option(
+    "--protocol", type=click.Choice(["http/protobuf", "grpc", "http/json"]), help="How to speak to it."
+)
+@click.option("--output", type=options.PATH, metavar="DIR", help="Add to OTLP/JSON files in DIR instead.")
+@click.option("--dry-run", is_flag=True, help="Print all that would leave the machine, and send nothing.")
+@click.option("--metrics", is_flag=True, help="Also send the gauges, for one machine with no processor.")
+@click.option("--watch", is_flag=True, help="Keep running, and send what is new every few seconds.")
+@click.option("--resend", is_flag=True, help="Also send what the endpoint has acknowledged before.")
+@options.since
+@click.option(
+    "--content",
+    type=click.Choice([level.value for level in Content]),
+    default=Content.SUMMARY.value,
+    show_default=True,
+    help="summary adds a command's gist and error signature; full also its scrubbed line.",
+)
+@options.repo_name
+@options.config_file
+@click.pass_context
+def command(
+    context: click.Context,
+    paths: tuple[Path, ...],
+    repo: Path | None,
+    all_repos: bool,
+    endpoint: str | None,
+    protocol: str | None,
+    output: Path | None,
+    dry_run: bool,
+    metrics: bool,
+    watch: bool,
+    resend: bool,
+    since: int | None,
+    content: str,
+    repo_name: str | None,
+    config_file: Path | None,
+) -> None:
+    """Send transcripts as OTLP spans and logs. Only what is new is sent.
+
+    A PATH is a file or a folder in any supported format, or - for standard input. With none, it takes
+    REPO's .agent-traces/ and the installed agents' sessions that ran in REPO.
+
+    Exits 1 if anything was not delivered.
+    """
+    if repo and all_repos:
+        raise click.UsageError("--repo and --all-repos exclude each other")
+    if output and (endpoint or protocol):
+        raise click.UsageError("--output writes files, so it excludes --endpoint and --protocol")
+    paths, names = context.with_resource(spooled(paths))
+    if watch and names:
+        raise click.UsageError("--watch cannot follow standard input or a pipe")
+    planner = Planner(Selection(paths, repo, all_repos, repo_name, config_file, Content(content), names))
+    destination = _destination(endpoint, protocol, output, dry_run, metrics)
+    context.with_resource(closing(destination.sink))
+    receipts = context.with_resource(closing(Receipts(None if dry_run else default_path())))
+    for each, key in destination.keys.items():
+        if resend and each is not Signal.METRICS:
+            receipts.forget(key)
+    for each, reason in destination.left_out.items():
+        warn(f"{each.items.capitalize()} are not sent: {reason}.")
+    conversion = Conversion(Converter(destination, receipts, since_ns=since), workers=usable_cores())
+    is_whole = _convert_once(planner, conversion)
+    if watch:
+        is_whole = _watch(planner, conversion)
+    context.exit(0 if is_whole else 1)
+
+
+def _destination(
+    endpoint: str | None, protocol: str | None, output: Path | None, dry_run: bool, metrics: bool
+) -> Destination:
+    if dry_run:
+        return to_sink(DryRun(), os.environ, metrics=metrics)
+    if output:
+        return to_archive(output, os.environ, metrics=metrics)
+    return to_endpoint(endpoint, protocol, os.environ, metrics=metrics)
+
+
+def _convert_once(planner: Planner, conversion: Conversion) -> bool:
+    converter = conversion.converter
+    is_dry = isinstance(converter.destination.sink, DryRun)
+    plan = planner.plan()
+    units = conversion.due(plan)
+    with progress("Converting", 0 if is_dry else sum(unit.size for unit in units)) as advance:
+        conversion.send_steps(plan, units, advance)
+    conversion.send_gauges(plan, time.time_ns())
+    warn_of_input(plan.account)
+    tally = converter.tally
+    if not (tally.trace_ids or tally.unchanged_files):
+        for line in explain_no_sessions(
+            plan, is_named=bool(planner.selection.paths), is_filtered=bool(tally.too_old)
+        ):
+            warn(line)
+    warn_of_delivery(converter)
+    click.echo(describe_run(plan.account, converter), err=is_dry)
+    return not tally.undelivered and not plan.account.refused_files
+
+
+def _watch(planner: Planner, conversion: Conversion) -> bool:
+    """Runs until it is stopped. Says whether the last pass left nothing undelivered."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    converter = conversion.converter
+    warn("Watching for new sessions. Stop with Ctrl-C.")
+    is_whole = not converter.tally.undelivered
+    pause, gauges_sent = POLL_SECONDS, time.monotonic()
+    try:
+        while True:
+            time.sleep(pause)
+            plan = planner.plan()
+            conversion.send_steps(plan, conversion.due(plan))
+            tally = converter.tally
+            if tally.trace_ids or time.monotonic() - gauges_sent > GAUGE_SECONDS:
+                conversion.send_gauges(plan, time.time_ns())
+                gauges_sent = time.monotonic()
+            warn_of_input(plan.account)
+            if is_whole:
+                warn_of_delivery(converter)
+            if tally.sent[Signal.TRACES] or (tally.undelivered and is_whole):
+                click.echo(describe_run(plan.account, converter))
+            is_whole = not tally.undelivered
+            # The sender's own retries already pace an endpoint that is down. One that refuses gets more room.
+            is_refused = any(not fault.unreachable for fault in tally.faults.values())
+            pause = (
+                min(pause * 2, LONGEST_RETRY_SECONDS)
+                if is_refused and not tally.sent.total()
+                else POLL_SECONDS
+            )
+    except KeyboardInterrupt:
+        return is_whole

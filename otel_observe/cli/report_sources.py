@@ -1,0 +1,193 @@
+"""The sources that `report`, `compare` and `check` share."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from otel_observe.analysis.history import History
+from otel_observe.analysis.period import ALL_TIME, WINDOWS, Period, window_period
+from otel_observe.analysis.reporter import Reporter
+from otel_observe.cli import options
+from otel_observe.cli.inputs import (
+    describe_skips,
+    explain_no_sessions,
+    spooled,
+    warn_of_input,
+    warn_of_problems,
+)
+from otel_observe.cli.terminal import progress, warn
+from otel_observe.config import Config, Depth
+from otel_observe.model.report import Report
+from otel_observe.model.text import counted
+from otel_observe.sources.collection import Collection
+from otel_observe.sources.plan import Plan, Planner, Selection
+from otel_observe.sources.reading import read_units, usable_cores
+
+DEFAULT_WINDOW = "all"
+
+
+@dataclass
+class ReportSource:
+    repo: Path | None = None
+    trace_dirs: tuple[Path, ...] = ()
+    all_repos: bool = False
+    processor: str | None = None
+    prometheus: str | None = None
+    window: str | None = None
+    depth: Depth | None = None
+    repo_name: str | None = None
+    config_file: Path | None = None
+    names: dict[Path, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.is_remote and self.trace_dirs:
+            raise click.UsageError("--trace-dir cannot be joined with --processor or --prometheus")
+        if self.window and not self.prometheus:
+            raise click.UsageError("--window goes with --prometheus; with other sources use --since")
+        if self.prometheus and self.depth:
+            raise click.UsageError("prefixes in Prometheus are fixed: set the depth on the processor")
+        if self.repo and self.all_repos:
+            raise click.UsageError("REPO and --all-repos exclude each other")
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.processor or self.prometheus)
+
+    @cached_property
+    def planner(self) -> Planner:
+        return Planner(
+            Selection(
+                self.trace_dirs, self.repo, self.all_repos, self.repo_name, self.config_file, names=self.names
+            )
+        )
+
+    @property
+    def root(self) -> Path:
+        """Of REPO."""
+        return self.planner.options.root
+
+    @property
+    def config(self) -> Config:
+        return self.planner.options.settings.config.with_depth(self.depth)
+
+    @property
+    def name(self) -> str:
+        """What REPO is called in a report."""
+        name = self.repo_name or self.config.repo_name or self.planner.options.name
+        return self.config.aliases.get(name, name)
+
+    @property
+    def remote_repo(self) -> str | None:
+        """The one repo to ask a server for, if any."""
+        return self.name if self.repo or self.repo_name else None
+
+    @cached_property
+    def plan(self) -> Plan:
+        return self.planner.plan()
+
+    @cached_property
+    def history(self) -> History:
+        """Reads the local sources, and says on standard error what was read and skipped."""
+        plan, collection = self.plan, Collection(self.config)
+        with progress("Reading", sum(unit.size for unit in plan.units)) as advance:
+            for read in read_units(plan, plan.units, workers=usable_cores()):
+                for session in read.sessions:
+                    collection.add(session)
+                advance(read.unit.size)
+        warn_of_input(plan.account)
+        if plan.units:
+            warn(
+                f"Read {counted(plan.account.files.total(), 'file')}; skipped {describe_skips(plan.account)}."
+            )
+        return collection.history()
+
+    def report(self, period: Period = ALL_TIME) -> Report:
+        if not self.is_remote:
+            report = Reporter(self.history).report(period)
+            problems = sorted(
+                set(self.plan.account.problems), key=lambda each: (each.file, each.line or 0, each.message)
+            )
+            return msgspec.structs.replace(report, problems=problems)
+        report = (
+            self._from_prometheus(self.prometheus, period)
+            if self.prometheus
+            else self._from_processor(period)
+        )
+        warn_of_problems(report.problems)
+        return report
+
+    def explain_no_sessions(self, period: Period = ALL_TIME) -> list[str]:
+        if not self.is_remote:
+            return explain_no_sessions(
+                self.plan, is_named=bool(self.trace_dirs), is_filtered=period != ALL_TIME
+            )
+        from otel_observe.otlp.http_client import display_url
+
+        wanted = f" of {self.remote_repo}" if self.remote_repo else ""
+        when = "" if period == ALL_TIME and self.window in (None, DEFAULT_WINDOW) else " in that time"
+        return [
+            f"No sessions{wanted}{when} found at {display_url(self.prometheus or self.processor or '')}.",
+            "Send some with `otel-observe convert --endpoint URL`.",
+        ]
+
+    def _from_processor(self, period: Period) -> Report:
+        from otel_observe.sources.processor import ProcessorClient
+
+        return ProcessorClient(self.processor or "", os.environ).report(period, self.remote_repo, self.depth)
+
+    def _from_prometheus(self, url: str, period: Period) -> Report:
+        from otel_observe.sources.prometheus import read_report
+
+        if period != ALL_TIME:
+            raise click.UsageError("Prometheus holds fixed windows: use --window, not --since or --until")
+        window = self.window or DEFAULT_WINDOW
+        report = read_report(url, window, os.environ, self.remote_repo)
+        if self.processor:
+            detailed = self._from_processor(window_period(window, time.time_ns()))
+            by_place = {(spot.repo, spot.dir_prefix): spot for spot in detailed.hotspots}
+            for spot in report.hotspots:
+                if known := by_place.get((spot.repo, spot.dir_prefix)):
+                    spot.last_seen, spot.causes = known.last_seen, known.causes
+                    spot.evidence, spot.recommendations = known.evidence, known.recommendations
+        return report
+
+
+_OPTIONS = options.together(
+    click.argument("repo", required=False, type=options.PATH),
+    click.option(
+        "--trace-dir",
+        "trace_dirs",
+        multiple=True,
+        type=options.PATH,
+        metavar="PATH",
+        help="Transcripts or exported OTLP files: a file, a folder, or - for standard input. Can be repeated.",
+    ),
+    options.all_repos,
+    click.option("--processor", metavar="URL", help="Ask a running `otel-observe serve`."),
+    click.option("--prometheus", metavar="URL", help="Read the gauges back from Prometheus."),
+    click.option(
+        "--window", type=click.Choice(list(WINDOWS)), help=f"With --prometheus.  [default: {DEFAULT_WINDOW}]"
+    ),
+    options.depth,
+    options.repo_name,
+    options.config_file,
+)
+
+
+def with_source(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command REPO and the source options, as one `source` argument."""
+
+    @wraps(function)
+    def take_source(**arguments: Any) -> None:
+        own = {name: arguments.pop(name) for name in ReportSource.__dataclass_fields__ if name in arguments}
+        with spooled(own["trace_dirs"]) as (own["trace_dirs"], own["names"]):
+            function(source=ReportSource(**own), **arguments)
+
+    return _OPTIONS(take_source)

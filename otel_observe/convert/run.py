@@ -1,0 +1,75 @@
+"""One pass over the input, which `--watch` repeats."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from otel_observe.analysis.gauges import take_snapshot
+from otel_observe.analysis.retirement import Published, zero_retired
+from otel_observe.convert.converter import Converter
+from otel_observe.convert.receipts import digest
+from otel_observe.otlp.encode import resource_of
+from otel_observe.otlp.gauges import gauge_requests
+from otel_observe.otlp.signals import Signal
+from otel_observe.sources.collection import Collection
+from otel_observe.sources.plan import Plan, Unit
+from otel_observe.sources.reading import read_units
+
+# Fixed, so that every run writes the same series and a newer one replaces the older.
+INSTANCE_ID = "convert"
+
+
+class Conversion:
+    def __init__(self, converter: Converter, *, workers: int = 1) -> None:
+        self.converter = converter
+        self.workers = workers
+        # Gauges need every session, also those that were sent before.
+        self._collection: Collection | None = None
+        self._read: set[Unit] = set()
+
+    def due(self, plan: Plan) -> list[Unit]:
+        """Start a pass, and say which units it has to read."""
+        unsent = set(self.converter.begin(plan))
+        needs_all = Signal.METRICS in self.converter.destination.keys
+        if needs_all and self._collection is None:
+            self._collection = Collection(plan.options.settings.config)
+        self._read &= set(plan.units)
+        units = [unit for unit in plan.units if (needs_all or unit in unsent) and unit not in self._read]
+        self.converter.tally.unchanged_files = sum(
+            len(unit.files) for unit in set(plan.units).difference(units)
+        )
+        return units
+
+    def send_steps(
+        self, plan: Plan, units: list[Unit], advance: Callable[[int], None] = lambda _: None
+    ) -> None:
+        converter = self.converter
+        for read in read_units(plan, units, workers=self.workers):
+            for session in read.sessions:
+                converter.add(session, read.unit)
+                if self._collection:
+                    self._collection.add(session)
+            # A unit with problems is read again by the next run, which then reports them again.
+            if not read.account.problems:
+                converter.finish_unit(read.unit)
+            advance(read.unit.size)
+        converter.flush()
+        if not converter.tally.undelivered:
+            self._read.update(units)
+
+    def send_gauges(self, plan: Plan, now_ns: int) -> None:
+        if self._collection is None:
+            return
+        converter = self.converter
+        destination, receipts = converter.destination, converter.receipts
+        key = destination.keys[Signal.METRICS]
+        # A run on other input must not zero this input's series.
+        note = digest(ascii((plan.options.root, [path.absolute() for path in plan.looked_in])).encode())
+        stored = receipts.notes(key).get(note)
+        before = msgspec.msgpack.decode(stored, type=Published) if stored else Published()
+        snapshot = take_snapshot(self._collection.history(), now_ns)
+        receipts.set_notes(key, [(note, msgspec.msgpack.encode(zero_retired(snapshot, before, now_ns)))])
+        resource = resource_of({"service.instance.id": INSTANCE_ID} | destination.resource)
+        for request in gauge_requests(snapshot, now_ns, resource):
+            converter.send(Signal.METRICS, request)
+        destination.seal_receipts(receipts)

@@ -1,0 +1,168 @@
+"""How numbers and findings are put into words, the same in every format."""
+
+from datetime import datetime
+
+from otel_observe.analysis import catalogue
+from otel_observe.analysis.catalogue import Metric
+from otel_observe.model.report import (
+    Cause,
+    Estimate,
+    Evidence,
+    Hotspot,
+    Prefix,
+    Reason,
+    Report,
+    Tallied,
+    Waste,
+)
+from otel_observe.model.text import counted
+
+NOT_MEASURED = "n/a"
+_SHARES = (catalogue.RETRY_RATE, catalogue.ROLLBACK_FREQUENCY)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
+
+
+def day(moment: datetime) -> str:
+    """In the reader's own time zone."""
+    return moment.astimezone().strftime("%Y-%m-%d")
+
+
+def metric_value(metric: Metric, value: float | None) -> str:
+    if value is None:
+        return NOT_MEASURED
+    if metric in _SHARES:
+        return f"{value:.1%}"
+    if metric.unit == "s":
+        return duration(value)
+    return f"{value:.2f}" if metric.denominator or value != int(value) else f"{value:,.0f}"
+
+
+def metric_rows(report: Report) -> list[tuple[Metric, str, str]]:
+    """Each of the six metrics with its overall value and what stands behind it."""
+    counts, samples = report.counts, report.samples
+    with_home = f"{counted(samples.home_sessions, 'session')} that edited code"
+    bases = {
+        catalogue.RETRY_RATE: f"{counts.failed_commands:,} of {counted(counts.commands, 'command')} failed",
+        catalogue.ROLLBACK_FREQUENCY: f"{counts.reverts:,} of {counted(counts.edits, 'edit')} took one back",
+        catalogue.DANGEROUS_TOUCHES: "edits to dangerous paths",
+        catalogue.CONTEXT_EFFICIENCY: f"files edited / files touched, in {with_home}",
+        catalogue.CROSS_BOUNDARY_READS: "files read in prefixes that the session never edited",
+        catalogue.TIME_TO_FIRST_VERIFY: f"median of {samples.timed_verifications:,} of {with_home}",
+    }
+    return [
+        (metric, metric_value(metric, getattr(report.metrics, metric.name)), bases.get(metric, ""))
+        for metric in catalogue.METRICS
+    ]
+
+
+def scope(report: Report) -> str:
+    """`120 sessions in shop (claude-code)`."""
+    names = [repo.repo for repo in report.repos]
+    repos = ", ".join(names) if len(names) <= 3 else counted(len(names), "repo")
+    agents = [agent.agent for agent in report.agents]
+    text = f"{counted(report.sessions, 'session')} in {repos}"
+    text += f" ({', '.join(agents) if len(agents) <= 3 else counted(len(agents), 'agent')})" if agents else ""
+    for word, moment in (("since", report.since), ("until", report.until)):
+        text += f", {word} {moment.astimezone():%Y-%m-%d %H:%M}" if moment else ""
+    return text
+
+
+def counted_apart(report: Report) -> str:
+    other = report.other_counts
+    parts = (
+        (other.hidden_test_failures, "hidden test failure"),
+        (other.benign_commands, "harmless non-zero exit"),
+        (other.unknown_commands, "unknown outcome"),
+        (other.refusals, "refusal"),
+        (other.interruptions, "interruption"),
+        (other.failed_edits, "failed edit"),
+        (other.rereads, "re-read"),
+    )
+    return ", ".join(counted(count, noun) for count, noun in parts if count)
+
+
+def place(report: Report, where: Hotspot | Prefix) -> str:
+    prefix = "(root)" if where.dir_prefix == "." else where.dir_prefix
+    return prefix if len(report.repos) <= 1 else f"{where.repo}: {prefix}"
+
+
+def reasons(report: Report, hotspot: Hotspot) -> list[str]:
+    """Each reason with the figures that triggered it."""
+    row = next(
+        (row for row in report.prefixes if (row.repo, row.dir_prefix) == (hotspot.repo, hotspot.dir_prefix)),
+        None,
+    )
+    if row is None:
+        return [reason.value for reason in hotspot.reasons]
+    typical = next((repo.typical_read_fan_out for repo in report.repos if repo.repo == hotspot.repo), None)
+    samples = row.samples
+    fan_out, never = row.read_fan_out or 0, samples.unverified_sessions
+    texts = {
+        Reason.RETRY_COUNT: f"{row.retry_count or 0:.3g} failed commands a session",
+        Reason.READ_FAN_OUT: f"{fan_out:.1f} files read for each one edited (typical: {typical or 1:.1f})",
+        Reason.UNVERIFIED: f"{never} of {samples.home_sessions} sessions never got a test to pass",
+    }
+    return [texts[reason] for reason in hotspot.reasons]
+
+
+def waste(spent: Waste) -> str:
+    parts = [counted(spent.failed_attempts, "failed command")]
+    parts += [duration(spent.seconds)] if spent.seconds else []
+    parts += [counted(spent.tokens, "token")] if spent.tokens else []
+    return ", ".join(parts)
+
+
+def seconds_a_session(estimate: Estimate) -> str:
+    interval = " (95%: {} to {})".format(*map(duration, estimate.interval)) if estimate.interval else ""
+    return f"{duration(estimate.value)} a session{interval}"
+
+
+def cause_title(cause: Cause) -> str:
+    return cause.signature or "no error line recorded"
+
+
+def cause_status(cause: Cause) -> str:
+    since = (
+        f"; resolved: not in the {counted(cause.sessions_since, 'session')} since" if cause.resolved else ""
+    )
+    return f"last seen {day(cause.last_seen)}{since}"
+
+
+def cause_reach(cause: Cause) -> str:
+    share = cause.share_of_sessions
+    interval = "; 95%: {:.0%} to {:.0%}".format(*share.interval) if share.interval else ""
+    return f"in {counted(cause.sessions, 'session')} ({share.value:.0%} of those here{interval})"
+
+
+def evidence_lists(evidence: Evidence) -> list[tuple[str, list[Tallied]]]:
+    """The lists that have anything in them, with their headings."""
+    lists = (
+        ("Test failures hidden from the exit code", evidence.hidden_test_failures),
+        ("Dangerous edits never tested", evidence.untested_dangerous_edits),
+        ("Read outside", evidence.outside_reads),
+        ("Read again, unchanged", evidence.rereads),
+        ("Tests that passed here", evidence.passing_tests),
+    )
+    return [(heading, entries) for heading, entries in lists if entries]
+
+
+def tally(entry: Tallied) -> str:
+    return f"{counted(entry.count, 'time')} in {counted(entry.sessions, 'session')}"
+
+
+def sample_note(evidence: Evidence) -> str:
+    if evidence.sessions_examined == evidence.sessions_in_all:
+        return ""
+    return f"Evidence is from the latest {evidence.sessions_examined:,} of {evidence.sessions_in_all:,} sessions here."
+
+
+def all_clear(report: Report) -> str:
+    """What to say when there is no hotspot."""
+    if not (report.counts.commands or report.counts.edits):
+        return "No hotspots, but there is little to judge by: no edit, and no command with a known outcome."
+    return "No hotspots: no directory stands out for failures, reading or untested changes."
