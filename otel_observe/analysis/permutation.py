@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 from math import comb, erfc, exp, fsum, log, log1p, pi, sqrt
 from typing import NamedTuple
 
@@ -31,8 +31,12 @@ def chance_of_sum(chosen: Sequence[float], others: Sequence[float]) -> float:
         same_ways *= comb(pool[score], count)
     if own[0] >= rest[-1]:
         return same_ways / ways
-    # The approximation is smooth, so it holds only half of the draws that tie with this one.
-    return min(_saddlepoint(sorted(pool.items()), len(own), total) + same_ways / ways / 2, 1.0)
+    # The approximation is smooth, so it holds only half of the draws that tie with this one. Where scores
+    # lie on a grid, half a step down takes in the rest; elsewhere only draws of the same scores tie.
+    scores = sorted(pool.items())
+    step = min(high - low for (low, _), (high, _) in pairwise(scores))
+    on_grid = _saddlepoint(scores, len(own), total - step / 2)
+    return min(max(on_grid, _saddlepoint(scores, len(own), total) + same_ways / ways / 2), 1.0)
 
 
 class _Tilt(NamedTuple):
