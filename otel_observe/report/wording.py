@@ -1,5 +1,7 @@
 """How numbers and findings are put into words, the same in every format."""
 
+import re
+from collections.abc import Callable
 from datetime import datetime
 
 from otel_observe.analysis import catalogue
@@ -18,6 +20,14 @@ from otel_observe.model.report import (
 from otel_observe.model.text import counted
 
 NOT_MEASURED = "n/a"
+NO_SESSIONS = "No sessions to report on."
+NONE_FOUND_HERE = "No static finding lies here: only behaviour shows this hotspot."
+NO_EVIDENCE = "Prometheus holds no evidence: add --processor URL."
+REASON_TITLES = {
+    Reason.RETRY_COUNT: "Commands keep failing",
+    Reason.READ_FAN_OUT: "Changes take much reading",
+    Reason.UNVERIFIED: "Changes go untested",
+}
 _SHARES = (catalogue.RETRY_RATE, catalogue.ROLLBACK_FREQUENCY)
 
 
@@ -60,13 +70,17 @@ def metric_rows(report: Report) -> list[tuple[Metric, str, str]]:
     ]
 
 
-def scope(report: Report) -> str:
+def named(names: list[str], noun: str, quote: Callable[[str], str] = str) -> str:
+    """A few names, or the number of many."""
+    return ", ".join(map(quote, names)) if len(names) <= 3 else counted(len(names), noun)
+
+
+def scope(report: Report, quote: Callable[[str], str] = str) -> str:
     """`120 sessions in shop (claude-code)`."""
-    names = [repo.repo for repo in report.repos]
-    repos = ", ".join(names) if len(names) <= 3 else counted(len(names), "repo")
-    agents = [agent.agent for agent in report.agents]
-    text = f"{counted(report.sessions, 'session')} in {repos}"
-    text += f" ({', '.join(agents) if len(agents) <= 3 else counted(len(agents), 'agent')})" if agents else ""
+    repos = named([repo.repo for repo in report.repos], "repo", quote)
+    agents = named([agent.agent for agent in report.agents], "agent", quote)
+    text = counted(report.sessions, "session") + (f" in {repos}" if repos else "")
+    text += f" ({agents})" if agents else ""
     for word, moment in (("since", report.since), ("until", report.until)):
         text += f", {word} {moment.astimezone():%Y-%m-%d %H:%M}" if moment else ""
     return text
@@ -166,3 +180,31 @@ def all_clear(report: Report) -> str:
     if not (report.counts.commands or report.counts.edits):
         return "No hotspots, but there is little to judge by: no edit, and no command with a known outcome."
     return "No hotspots: no directory stands out for failures, reading or untested changes."
+
+
+def prefix_name(dir_prefix: str) -> str:
+    return "(root)" if dir_prefix == "." else dir_prefix
+
+
+def sample(hotspot: Hotspot) -> str:
+    return counted(hotspot.sessions, "session") + (", low confidence" if hotspot.confidence == "low" else "")
+
+
+def principle(key: str) -> str:
+    """`P4 Verifiability`."""
+    return f"{key} {catalogue.PRINCIPLES.get(key, '')}".strip()
+
+
+def has_unmatched_findings(report: Report, hotspot: Hotspot) -> bool:
+    """Static findings were given, and none of them lies in this hotspot."""
+    return getattr(report, "findings_given", None) is not None and not hotspot.findings
+
+
+def code_spans(text: str) -> list[tuple[str, bool]]:
+    """The pieces of a text, each with whether it stood in backticks. An odd backtick stays as text."""
+    pieces = re.split(r"`([^`]+)`", text)
+    return [(piece, position % 2 == 1) for position, piece in enumerate(pieces) if piece]
+
+
+def reason_titles(hotspot: Hotspot) -> str:
+    return "; ".join(REASON_TITLES[reason] for reason in hotspot.reasons).capitalize()

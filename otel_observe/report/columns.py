@@ -1,0 +1,113 @@
+"""The figures shown for each prefix: how each is written, when its sample is thin, and how it is shaded."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+from otel_observe.analysis import catalogue
+from otel_observe.analysis.hotspots import MIN_SESSIONS
+from otel_observe.model.report import Prefix
+from otel_observe.report import wording
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    definition: str
+    value: Callable[[Prefix], float | None]
+    write: Callable[[float | None], str]
+    # The sessions behind a value. None for a plain count, which is exact however small.
+    sessions: Callable[[Prefix], int] | None
+    # Where one shade ends, in rising order. They are fixed, so that a healthy repo looks pale.
+    bounds: tuple[float, ...]
+    write_bound: Callable[[float], str]
+    higher_is_better: bool = False
+
+    def text(self, row: Prefix) -> str:
+        return self.write(self.value(row))
+
+    def is_thin(self, row: Prefix) -> bool:
+        return self.sessions is not None and self.sessions(row) < MIN_SESSIONS
+
+    def shade(self, value: float) -> int:
+        """From 0, the best."""
+        band = bisect_left(self.bounds, value)
+        return len(self.bounds) - band if self.higher_is_better else band
+
+    def legend(self) -> list[str]:
+        """What each shade stands for."""
+        ends = [self.write_bound(bound) for bound in self.bounds]
+        bands = [
+            f"up to {ends[0]}" if self.bounds[0] else ends[0],
+            *(f"to {high}" for _, high in pairwise(ends)),
+            f"over {ends[-1]}",
+        ]
+        if self.higher_is_better:
+            return [bands[-1], *(f"over {low}" for low in ends[-2::-1]), f"{ends[0]} or less"]
+        return bands
+
+
+def _of_metric(
+    metric: catalogue.Metric,
+    sessions: Callable[[Prefix], int] | None,
+    bounds: tuple[float, ...],
+    write_bound: Callable[[float], str] = "{:g}".format,
+    value: Callable[[Prefix], float | None] | None = None,
+) -> Column:
+    return Column(
+        metric.title,
+        metric.definition,
+        value or (lambda row: getattr(row.metrics, metric.name)),
+        partial(wording.metric_value, metric),
+        sessions,
+        bounds,
+        write_bound,
+        metric.higher_is_better,
+    )
+
+
+def _ran_commands(row: Prefix) -> int:
+    return row.samples.command_sessions
+
+
+def _at_home(row: Prefix) -> int:
+    return row.samples.home_sessions
+
+
+def _unverified_share(row: Prefix) -> float | None:
+    return row.samples.unverified_sessions / _at_home(row) if _at_home(row) else None
+
+
+_percent = "{:.0%}".format
+
+COLUMNS = (
+    _of_metric(catalogue.RETRY_RATE, _ran_commands, (0.05, 0.1, 0.2, 0.4), _percent),
+    _of_metric(catalogue.RETRY_COUNT, _ran_commands, (0.5, 1, 2, 4), value=lambda row: row.retry_count),
+    Column(
+        "Never verified",
+        "At home: sessions with no passing test after their first code edit / sessions.",
+        _unverified_share,
+        lambda share: wording.NOT_MEASURED if share is None else _percent(share),
+        _at_home,
+        (0.1, 0.25, 0.5, 0.75),
+        _percent,
+    ),
+    _of_metric(
+        catalogue.TIME_TO_FIRST_VERIFY,
+        lambda row: row.samples.timed_verifications,
+        (60, 180, 600, 1800),
+        lambda seconds: f"{seconds / 60:g} min",
+    ),
+    _of_metric(catalogue.READ_FAN_OUT, _at_home, (2, 3, 5, 8), value=lambda row: row.read_fan_out),
+    _of_metric(catalogue.CONTEXT_EFFICIENCY, _at_home, (0.1, 0.2, 0.3, 0.45)),
+    _of_metric(catalogue.CROSS_BOUNDARY_READS, None, (0, 10, 50, 200)),
+    _of_metric(
+        catalogue.ROLLBACK_FREQUENCY,
+        lambda row: max(_ran_commands(row), _at_home(row)),
+        (0.02, 0.05, 0.1, 0.2),
+        _percent,
+    ),
+    _of_metric(catalogue.DANGEROUS_TOUCHES, None, (0, 3, 10, 50)),
+)
