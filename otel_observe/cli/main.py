@@ -16,6 +16,7 @@ COMMANDS = {
     "report": "Show where agents struggle, why, and what to change.",
     "convert": "Send transcripts to an OTLP endpoint, or to files.",
     "serve": "Run the processor: OTLP in, gauges and reports out.",
+    "store": "Back up, inspect or delete from the processor's store.",
     "doctor": "Check which sessions, settings and endpoint are found.",
 }
 EXAMPLES = """\b

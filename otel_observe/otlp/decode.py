@@ -70,6 +70,13 @@ class Decoded:
         self.rejected += 1
         self.fault = self.fault or fault
 
+    def extend(self, other: "Decoded") -> None:
+        for trace_id, steps in other.by_trace.items():
+            self.by_trace.setdefault(trace_id, []).extend(steps)
+        self.ignored += other.ignored
+        self.rejected += other.rejected
+        self.fault = self.fault or other.fault
+
 
 def decode_spans(request: Any, *, latest_ns: int = LATEST_NS) -> Decoded:
     """The steps in a trace request. A span that starts after `latest_ns` is rejected."""

@@ -1,0 +1,156 @@
+"""The processor over HTTP: OTLP in; gauges, health and reports out."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from google.protobuf.message import Message
+from google.rpc.status_pb2 import Status
+
+from otel_observe.config import parse_depth
+from otel_observe.model.errors import UsageError
+from otel_observe.otlp.json_codec import to_json
+from otel_observe.otlp.signals import Signal
+from otel_observe.processor import exposition
+from otel_observe.processor.follower import Follower
+from otel_observe.processor.guards import Access, Tokens, check_host
+from otel_observe.processor.health import Health
+from otel_observe.processor.ingest import Ingest
+from otel_observe.processor.publisher import Publisher
+from otel_observe.processor.refusals import RETRY_SECONDS, Reason, RefusedError
+from otel_observe.processor.routes import ROUTES, Question, Route
+from otel_observe.processor.store import StoreError
+from otel_observe.processor.unpacking import ENCODINGS, MAX_REQUEST_BYTES, Payload, too_large
+
+JSON, PROTOBUF = "application/json", "application/x-protobuf"
+UPLOAD_SECONDS = 60
+# Under Prometheus's default timeout, so that health is scraped even while the store is first read.
+SCRAPE_SECONDS = 8
+_PAGE_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
+
+_Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+@dataclass
+class HttpApi:
+    ingest: Ingest
+    follower: Follower
+    publisher: Publisher
+    health: Health
+    tokens: Tokens
+    # None where the address is not loopback, and any name may be right.
+    allowed_hosts: tuple[str, ...] | None
+
+    def application(self) -> web.Application:
+        app = web.Application()
+        for signal in Signal:
+            app.router.add_post(signal.path, self._guarded(Access.WRITE, partial(self._export, signal)))
+        for path, route in ROUTES.items():
+            app.router.add_get(path, self._guarded(Access.READ, partial(self._read, route)))
+        app.router.add_get("/metrics", self._guarded(Access.READ, self._metrics))
+        app.router.add_get("/healthz", self._guarded(None, self._healthz))
+        return app
+
+    def _guarded(self, access: Access | None, handler: _Handler) -> _Handler:
+        async def guarded(request: web.Request) -> web.StreamResponse:
+            try:
+                if self.allowed_hosts is not None:
+                    check_host(request.headers.get("Host", "localhost"), self.allowed_hosts)
+                if access:
+                    self.tokens.check(request.headers.get("Authorization", ""), access)
+                return await handler(request)
+            except RefusedError as refusal:
+                self.health.refused.labels(refusal.reason.label).inc()
+                return _refusal(request, refusal)
+
+        return guarded
+
+    async def _export(self, signal: Signal, request: web.Request) -> web.Response:
+        encoding = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
+        if request.content_type not in (JSON, PROTOBUF):
+            raise RefusedError(Reason.UNSUPPORTED, f"Content-Type must be {PROTOBUF} or {JSON}")
+        if encoding not in ENCODINGS:
+            raise RefusedError(Reason.UNSUPPORTED, f"Content-Encoding must be one of {', '.join(ENCODINGS)}")
+        with self.ingest.room() as claim:
+            payload = Payload(signal, await _body(request, claim), request.content_type == JSON, encoding)
+            return _otlp(request, await asyncio.wrap_future(self.ingest.submit(payload)))
+
+    async def _read(self, route: Route, request: web.Request) -> web.Response:
+        query = {name: value for name, value in request.query.items() if value}
+        try:
+            if query.keys() - route.parameters:
+                raise UsageError(f"the parameters of {request.path} are {', '.join(route.parameters)}")
+            depth = parse_depth(query["depth"]) if "depth" in query else None
+            answer = self.follower.ask(lambda *state: route.answer(Question(query, *state)), depth)
+            page = await asyncio.wrap_future(answer)
+        except UsageError as error:
+            raise RefusedError(Reason.MALFORMED, str(error)) from None
+        except StoreError as error:
+            raise RefusedError(Reason.STORE, str(error)) from None
+        return web.Response(body=page.body, headers={"Content-Type": page.content_type, **_PAGE_HEADERS})
+
+    async def _metrics(self, _request: web.Request) -> web.Response:
+        try:
+            snapshot, _ = await asyncio.wait_for(
+                asyncio.wrap_future(self.publisher.snapshot()), SCRAPE_SECONDS
+            )
+        except (TimeoutError, StoreError) as error:
+            self.health.warn(
+                "scrape", f"/metrics had no gauges: {str(error) or 'the store is still being read'}"
+            )
+            snapshot = {}
+        body = await asyncio.to_thread(exposition.exposition, snapshot) + self.health.exposition()
+        return web.Response(body=body, headers={"Content-Type": exposition.CONTENT_TYPE})
+
+    async def _healthz(self, _request: web.Request) -> web.Response:
+        if self.follower.damage:
+            return web.Response(status=503, text="the store is damaged\n")
+        return web.Response(text="ok\n")
+
+
+async def _body(request: web.Request, claim: Callable[[int], None]) -> bytes:
+    """Memory is claimed as bytes arrive, so a sender that stalls holds only what it has sent."""
+    if (request.content_length or 0) > MAX_REQUEST_BYTES:
+        raise too_large()
+    chunks, size = [], 0
+    try:
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            async for chunk in request.content.iter_any():
+                size += len(chunk)
+                if size > MAX_REQUEST_BYTES:
+                    raise too_large()
+                claim(len(chunk))
+                chunks.append(chunk)
+        return b"".join(chunks)
+    except OSError:
+        raise RefusedError(
+            Reason.OVERLOADED, "the request did not arrive whole and in time; try again"
+        ) from None
+    except (HttpProcessingError, web.RequestPayloadError):
+        raise RefusedError(Reason.MALFORMED, "the request's body is not valid HTTP") from None
+    finally:
+        chunks.clear()
+
+
+def _otlp(request: web.Request, message: Message, status: int = 200) -> web.Response:
+    if request.content_type == PROTOBUF:
+        return web.Response(status=status, body=message.SerializeToString(), content_type=PROTOBUF)
+    return web.Response(status=status, body=to_json(message), content_type=JSON)
+
+
+def _refusal(request: web.Request, refusal: RefusedError) -> web.Response:
+    status = refusal.reason.http_status
+    if request.method == "POST":
+        response = _otlp(request, Status(message=str(refusal)), status)
+    else:
+        response = web.Response(status=status, text=f"{refusal}\n", headers=_PAGE_HEADERS)
+    if refusal.reason is Reason.UNAUTHENTICATED:
+        # Basic makes a browser ask for the token, as the password.
+        scheme = "Bearer" if request.method == "POST" else "Basic"
+        response.headers["WWW-Authenticate"] = f'{scheme} realm="otel-observe"'
+    if status == 503:
+        response.headers["Retry-After"] = str(RETRY_SECONDS)
+    return response

@@ -1,0 +1,92 @@
+"""Takes snapshots of the gauges and pushes them. Of the processors on one store, one does this."""
+
+import time
+import zlib
+from concurrent.futures import Future
+
+import msgspec
+
+from otel_observe.analysis.gauges import take_snapshot
+from otel_observe.analysis.reporter import Reporter
+from otel_observe.analysis.retirement import FORMAT_VERSION, Published, zero_retired
+from otel_observe.model.errors import ObserveError
+from otel_observe.model.gauges import Snapshot
+from otel_observe.otlp.encode import resource_of
+from otel_observe.otlp.gauges import gauge_requests
+from otel_observe.otlp.http_client import check_url
+from otel_observe.otlp.sender import Sender
+from otel_observe.otlp.settings import resource_attributes
+from otel_observe.otlp.signals import Signal
+from otel_observe.processor.follower import Follower
+from otel_observe.processor.health import Health
+from otel_observe.processor.series_limit import limit_series
+from otel_observe.processor.settings import Settings
+from otel_observe.processor.store import Store, StoreError, StoreView
+
+_NOTE = f"published/{FORMAT_VERSION}"
+
+
+def forwarder(settings: Settings) -> Sender | None:
+    """OTEL_EXPORTER_OTLP_ENDPOINT alone starts no pushes: on a laptop it often names this very processor."""
+    if settings.forward:
+        check_url(
+            settings.forward if "://" in settings.forward else f"http://{settings.forward}", "--forward"
+        )
+    elif not settings.environ.get("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "").strip():
+        return None
+    # A fresh snapshot is worth more than an old one sent again.
+    return Sender(settings.environ, endpoint=settings.forward, retry_seconds=0)
+
+
+class Publisher:
+    def __init__(self, store: Store, follower: Follower, health: Health, settings: Settings) -> None:
+        self._store = store
+        self._follower = follower
+        self._health = health
+        self._max_series = settings.max_series
+        self._resource = resource_of(
+            resource_attributes(settings.environ) | {"service.instance.id": store.instance_id}
+        )
+
+    def leads(self) -> bool:
+        try:
+            leading = self._store.database.lead()
+        except StoreError as error:
+            self._health.warn("store", str(error))
+            leading = False
+        self._health.publishing.set(leading)
+        return leading
+
+    def snapshot(self) -> "Future[tuple[Snapshot, int]]":
+        """The gauges with the time at which they were taken. Empty where another processor publishes."""
+        return self._follower.ask(self._take)
+
+    def push(self, sender: Sender) -> bool:
+        try:
+            snapshot, now_ns = self.snapshot().result()
+            for request in gauge_requests(snapshot, now_ns, self._resource):
+                sender.send(Signal.METRICS, request)
+        except ObserveError as error:
+            self._health.export_failures.inc()
+            self._health.warn("push", f"The gauges were not pushed: {error}")
+            return False
+        return True
+
+    def _take(self, reporter: Reporter, view: StoreView) -> tuple[Snapshot, int]:
+        now_ns = time.time_ns()
+        if not self.leads():
+            return {}, now_ns
+        snapshot = take_snapshot(reporter.history, now_ns)
+        before = _unpacked(view.note(_NOTE))
+        after = zero_retired(snapshot, before, now_ns)
+        dropped = limit_series(snapshot, after, self._max_series)
+        self._health.dropped_series.set(dropped)
+        if dropped:
+            self._health.warn("series", f"{dropped:,} series are left out; raise --max-series to see them.")
+        if after != before:
+            self._store.save_note(_NOTE, zlib.compress(msgspec.msgpack.encode(after), 1))
+        return snapshot, now_ns
+
+
+def _unpacked(note: bytes | None) -> Published:
+    return Published() if note is None else msgspec.msgpack.decode(zlib.decompress(note), type=Published)

@@ -1,0 +1,66 @@
+"""The routes that read. To add one, write a function from a question to a page, and list it in `ROUTES`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+import msgspec
+
+from otel_observe.analysis.period import Period
+from otel_observe.analysis.reporter import Reporter
+from otel_observe.model.errors import UsageError
+from otel_observe.model.report import Report
+from otel_observe.processor.store import StoreView
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Question:
+    query: Mapping[str, str]
+    reporter: Reporter
+    store: StoreView
+
+    def time(self, name: str) -> int | None:
+        return parse_time(name, self.query[name]) if name in self.query else None
+
+    def period(self) -> Period:
+        return Period(self.time("since"), self.time("until"))
+
+    def report(self) -> Report:
+        return self.reporter.report(self.period(), self.query.get("repo"))
+
+
+class Page(NamedTuple):
+    body: bytes
+    content_type: str
+
+
+class Route(NamedTuple):
+    # Runs on the analysis thread. A UsageError becomes a 400.
+    answer: Callable[[Question], Page]
+    # Any other is refused, as a mistyped filter would give wrong numbers that look right.
+    parameters: tuple[str, ...] = ("since", "until", "repo", "depth")
+
+
+def json_page(value: object) -> Page:
+    return Page(msgspec.json.encode(value), "application/json")
+
+
+def parse_time(name: str, text: str) -> int:
+    try:
+        # In a query, the `+` of an offset arrives as a space unless it was encoded.
+        moment = msgspec.convert(text[:19] + text[19:].replace(" ", "+"), datetime)
+        return max((moment - _EPOCH) // timedelta(microseconds=1) * 1000, 0)
+    except (msgspec.ValidationError, TypeError):
+        raise UsageError(f"{name} must be an RFC 3339 time, such as 2026-01-31T00:00:00Z") from None
+
+
+def _report(question: Question) -> Page:
+    return json_page(question.report())
+
+
+ROUTES = {
+    "/api/report": Route(_report),
+}

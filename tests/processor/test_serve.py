@@ -1,0 +1,144 @@
+import random
+import time
+
+import msgspec
+
+from otel_observe.analysis.gauges import HEARTBEAT, take_snapshot
+from otel_observe.analysis.period import ALL_TIME, Period
+from otel_observe.analysis.reporter import Reporter
+from otel_observe.config import Config
+from otel_observe.model.steps import DAY_NS, Session
+from otel_observe.otlp.signals import Signal
+from otel_observe.processor.service import Settings, running
+from otel_observe.sources.collection import history_of
+from otel_observe.sources.processor import ProcessorClient
+from tests.support.generated import generated_sessions
+from tests.support.processor import Processor, wait_for
+from tests.support.receivers import HttpAnswer, HttpReceiver
+
+SESSIONS = generated_sessions(40)
+
+
+def offline(sessions, period=ALL_TIME, repo=None, depth=None):
+    return Reporter(history_of(sessions, Config().with_depth(depth))).report(period, repo)
+
+
+def pushed(receiver, name):
+    return [
+        ({pair.key: pair.value.string_value for pair in point.attributes}, point.as_double)
+        for request in list(receiver.requests)
+        for metric in request.message.resource_metrics[0].scope_metrics[0].metrics
+        if metric.name == name
+        for point in metric.gauge.data_points
+    ]
+
+
+def test_the_report_is_the_offline_one_by_any_protocol_in_any_order_however_often(processor):
+    parts = [Session(each.trace_id, each.steps[start::3]) for each in SESSIONS for start in range(3)]
+    random.Random(1).shuffle(parts)
+    for number, protocol in enumerate(("http/protobuf", "grpc", "http/json")):
+        processor.send(parts[number::3], protocol)
+        processor.report()
+    processor.send(SESSIONS[::-1])
+
+    assert processor.request("GET", "/api/report").body == msgspec.json.encode(offline(SESSIONS))
+    assert processor.report().sessions == 40
+
+
+def test_filters_give_what_they_give_offline(processor):
+    processor.send(SESSIONS)
+    middle = SESSIONS[0].steps[3].start_ns // 1000 * 1000
+    for period, repo, depth in (
+        (Period(middle), None, None),
+        (Period(middle - 9 * DAY_NS, middle), "repo1", None),
+        (ALL_TIME, None, 1),
+        (ALL_TIME, "no such repo", "auto"),
+    ):
+        assert processor.report(period, repo, depth) == offline(SESSIONS, period, repo, depth)
+
+
+def test_a_wrong_parameter_is_refused_by_name(processor):
+    for query, word in (
+        ("since=7d", "RFC 3339"),
+        ("until=2026-01-01T00:00:00", "until"),
+        ("depth=0", "depth"),
+    ):
+        reply = processor.request("GET", f"/api/report?{query}")
+        assert (reply.status, word in reply.body.decode()) == (400, True)
+    assert processor.request("GET", "/api/report?rep=shop").status == 400
+
+
+def test_what_was_acknowledged_survives_a_kill(processor):
+    processor.send(SESSIONS)
+    processor.kill()
+
+    assert processor.start().report() == offline(SESSIONS)
+
+
+def test_metrics_shows_the_snapshot_and_the_processors_health(processor):
+    sessions = generated_sessions(5)
+    for step in sessions[0].steps:
+        step.repo = 'a "quoted"\\\nname'
+    processor.send(sessions)
+    snapshot = take_snapshot(history_of(sessions, Config()), time.time_ns())
+    del snapshot[HEARTBEAT]
+
+    shown = {(each.name, tuple(each.labels.values())): each.value for each in processor.samples()}
+
+    assert shown.pop((HEARTBEAT.name, ())) > 0
+    assert {key: value for key, value in shown.items() if key[0].startswith("agent_")} == {
+        (gauge.prometheus_name, series): value
+        for gauge in snapshot
+        for series, value in snapshot[gauge].items()
+    }
+    assert shown["otel_observe_accepted_records_total", ("traces",)] == sum(len(s.steps) for s in sessions)
+    assert shown["otel_observe_publishing", ()] == 1
+    assert wait_for(lambda: processor.metric("otel_observe_store_bytes"))
+
+
+def test_empty_requests_of_every_signal_are_acknowledged(processor):
+    for signal in Signal:
+        for protocol in ("http/protobuf", "grpc", "http/json"):
+            processor.export(signal, signal.request_class(), protocol)
+
+    assert processor.report().sessions == 0
+    assert processor.request("GET", "/healthz").status == 200
+
+
+def test_gauges_are_pushed_at_start_and_at_shutdown_under_one_instance_id(tmp_path):
+    with HttpReceiver() as receiver:
+        with Processor(tmp_path, "--forward", receiver.url, "--interval", 3600) as processor:
+            wait_for(lambda: receiver.requests)
+            processor.send(SESSIONS[:5])
+        total = sum(
+            value for labels, value in pushed(receiver, "agent_commands") if labels["window"] == "all"
+        )
+        with processor:
+            wait_for(lambda: len(pushed(receiver, HEARTBEAT.name)) == 3)
+
+    assert total == offline(SESSIONS[:5]).counts.commands
+    assert (
+        len({each.message.resource_metrics[0].resource.SerializeToString() for each in receiver.requests})
+        == 1
+    )
+    assert b"service.instance.id" in receiver.requests[0].body
+
+
+def test_a_failed_push_is_counted_and_made_again_before_the_interval_ends(tmp_path):
+    with HttpReceiver(HttpAnswer(503)) as receiver:
+        environ = {"OTEL_EXPORTER_OTLP_METRICS_ENDPOINT": f"{receiver.url}/v1/metrics"}
+        with Processor(tmp_path, "--interval", 3600, environ=environ) as processor:
+            wait_for(lambda: len(receiver.requests) == 2)
+            assert processor.metric("otel_observe_export_failures_total") == 1
+
+
+def test_an_embedded_processor_answers_and_pushes_nothing_unasked(tmp_path):
+    with (
+        HttpReceiver() as receiver,
+        running(
+            Settings(store=str(tmp_path / "store.db"), environ={"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url})
+        ) as url,
+    ):
+        assert ProcessorClient(url, {}).report() == offline([])
+
+    assert not receiver.requests
