@@ -1,0 +1,10 @@
+# Alerts show in Alertmanager's page and go nowhere else. Add your own receiver here,
+# or set OTEL_OBSERVE_ALERT_WEBHOOK, which selects alertmanager-webhook.yml instead.
+route:
+  receiver: team
+  group_by: [alertname, repo]
+  group_wait: 10s
+  repeat_interval: 24h
+
+receivers:
+  - name: team
