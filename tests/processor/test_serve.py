@@ -5,22 +5,18 @@ import msgspec
 
 from otel_observe.analysis.gauges import HEARTBEAT, take_snapshot
 from otel_observe.analysis.period import ALL_TIME, Period
-from otel_observe.analysis.reporter import Reporter
 from otel_observe.config import Config
 from otel_observe.model.steps import DAY_NS, Session
+from otel_observe.otlp.encode import key_value
 from otel_observe.otlp.signals import Signal
 from otel_observe.processor.service import Settings, running
 from otel_observe.sources.collection import history_of
 from otel_observe.sources.processor import ProcessorClient
-from tests.support.generated import generated_sessions
+from tests.support.generated import generated_sessions, offline
 from tests.support.processor import Processor, wait_for
 from tests.support.receivers import HttpAnswer, HttpReceiver
 
 SESSIONS = generated_sessions(40)
-
-
-def offline(sessions, period=ALL_TIME, repo=None, depth=None):
-    return Reporter(history_of(sessions, Config().with_depth(depth))).report(period, repo)
 
 
 def pushed(receiver, name):
@@ -142,3 +138,29 @@ def test_an_embedded_processor_answers_and_pushes_nothing_unasked(tmp_path):
         assert ProcessorClient(url, {}).report() == offline([])
 
     assert not receiver.requests
+
+
+def test_an_agents_own_events_count_until_its_transcript_comes_and_their_text_is_not_stored(processor):
+    transcript = next(each for each in SESSIONS if each.steps[0].agent == "codex")
+    event = {
+        "event.name": "codex.tool_result",
+        "conversation.id": transcript.steps[0].session_id,
+        "tool_name": "exec_command",
+        "call_id": "call_0123456789abcdefghij",
+        "arguments": '{"cmd": "make"}',
+        "output": "Process exited with code 2\nOutput:\nsome private words",
+        "success": "true",
+        "user.email": "private@example.com",
+    }
+    request = Signal.LOGS.request_class()
+    request.resource_logs.add().scope_logs.add().log_records.add(
+        time_unix_nano=time.time_ns(), attributes=[key_value(*pair) for pair in event.items()]
+    )
+
+    processor.export(Signal.LOGS, request, "grpc")
+    counts = processor.report().counts
+    assert (counts.commands, counts.failed_commands) == (1, 1)
+
+    processor.send([transcript])
+    assert processor.report() == offline([transcript])
+    assert b"private" not in b"".join(path.read_bytes() for path in processor.folder.glob("store.db*"))

@@ -3,6 +3,9 @@
 import random
 import time
 
+from otel_observe.analysis.period import ALL_TIME
+from otel_observe.analysis.reporter import Reporter
+from otel_observe.config import Config
 from otel_observe.model.steps import (
     DAY_NS,
     SECOND_NS,
@@ -15,6 +18,7 @@ from otel_observe.model.steps import (
     span_id_of,
     trace_id_of,
 )
+from otel_observe.sources.collection import history_of
 
 FOLDERS = [f"{top}/part{number}" for top in ("services", "libs", "apps") for number in range(8)]
 FLAKY, TANGLED = FOLDERS[0], FOLDERS[1]
@@ -46,6 +50,11 @@ def generated_session(number, *, spans=40, repos=2, days=40, now_ns=NOW_NS):
 
 def generated_sessions(count, **options):
     return [generated_session(number, **options) for number in range(count)]
+
+
+def offline(sessions, period=ALL_TIME, repo=None, depth=None):
+    """The report on these sessions, made with no processor."""
+    return Reporter(history_of(sessions, Config().with_depth(depth))).report(period, repo)
 
 
 def _reply(chance):

@@ -40,6 +40,14 @@ def wait_for(condition, seconds=30):
     return value
 
 
+def run_command(home, *arguments, **variables):
+    """Run `otel-observe` to its end."""
+    command, environ = [*COMMAND, *map(str, arguments)], clean_environ(home, **variables)
+    return subprocess.run(
+        command, env=environ, cwd=home, capture_output=True, text=True, timeout=600, check=False
+    )
+
+
 def span_request(sessions):
     spans = (span for each in sessions for step in each.steps for span in span_bytes(each.trace_id, step))
     return request_of(Signal.TRACES, spans, resource_of({"service.name": "test"}))
