@@ -14,9 +14,13 @@ from otel_observe.model.text import visible
 COMMANDS = {
     "demo": "Try it on bundled example sessions.",
     "report": "Show where agents struggle, why, and what to change.",
+    "compare": "Show whether a change helped: before and after, by prefix.",
+    "check": "Hold the metrics against targets; exit 5 on a miss.",
     "convert": "Send transcripts to an OTLP endpoint, or to files.",
     "serve": "Run the processor: OTLP in, gauges and reports out.",
     "store": "Back up, inspect or delete from the processor's store.",
+    "hooks": "Audit hooks: did that hook fire?",
+    "report-job": "Write dated reports from Prometheus or a processor, on a schedule.",
     "doctor": "Check which sessions, settings and endpoint are found.",
 }
 EXAMPLES = """\b
@@ -35,7 +39,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"otel_observe.cli.{cmd_name}").command
+        command: click.Command = import_module(f"otel_observe.cli.{cmd_name.replace('-', '_')}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
