@@ -1,0 +1,180 @@
+"""Names a hook by its script or its program, never by its line, which can hold secrets.
+
+Settings, transcripts and the wrapper all name through here, so that they agree.
+"""
+
+import os
+
+from otel_observe.hooks.places import checkout_of, relative_to
+from otel_observe.hooks.words import UNKNOWN, is_assignment, split_commands
+
+# As in model.hooks, which is too heavy to load here.
+PLUGIN = "plugin:"
+UNNAMED = "_unnamed"
+# Where a plugin lies is known only to the agent.
+UNKNOWN_PLUGIN_ROOT = os.path.abspath(os.sep) + UNKNOWN + "plugin"
+MAX_NESTING = 3
+
+_SUFFIXES = tuple(
+    ".bash .bat .cjs .cmd .fish .go .js .lua .mjs .mts .php .pl .ps1 .py .rb .sh .ts .zsh".split()
+)
+_SHELLS = frozenset({"bash", "dash", "sh", "zsh"})
+_INTERPRETERS = _SHELLS | set(
+    ". fish lua node perl php powershell pwsh py python ruby source ts-node tsx".split()
+)
+_RUNNERS = frozenset("bun bunx deno go mise npx pdm pipenv pipx pnpm poetry uv uvx yarn".split())
+_RUNNER_WORDS = frozenset("-- --quiet --yes -q -y dlx exec run x".split())
+_PREFIXES = frozenset("! do elif else env exec if nice nohup then time timeout until while { }".split())
+_INLINE_CODE = frozenset({"--eval", "-Command", "-c", "-e"})
+_BUILTINS = frozenset(
+    ": [ [[ case cd command done echo esac exit export false fi for printf read return set test true".split()
+)
+
+
+class Target:
+    """What one command runs."""
+
+    def __init__(self, name: str, file: str = "", *, program: str = "") -> None:
+        self.name = name
+        # A script's path, unless only the shell or the agent could tell it.
+        self.file = "" if UNKNOWN in file else file
+        # Empty for a script.
+        self.program = program
+        self.is_wrapped = False
+
+
+class Namer:
+    def __init__(self, project: str, plugin_root: str = "", cwd: str = "") -> None:
+        self.project = project
+        self.plugin_root = plugin_root or UNKNOWN_PLUGIN_ROOT
+        self.cwd = cwd or project
+
+    def line(self, line: str, depth: int = 0) -> list[Target]:
+        """A line's wrapped commands and scripts, else its first program. Shell built-ins alone give nothing."""
+        variables = {"CLAUDE_PROJECT_DIR": self.project, "CLAUDE_PLUGIN_ROOT": self.plugin_root}
+        variables |= {"HOME": os.path.expanduser("~"), "PWD": self.cwd}
+        inner, found = Namer(self.project, self.plugin_root, self.cwd), []
+        for words in split_commands(line, variables):
+            words = _without_prefixes(words)
+            if words[:1] == ["cd"] and len(words) > 1:
+                inner.cwd = os.path.join(inner.cwd, words[1])
+            elif words and words[0] not in _BUILTINS and "*" not in words[0]:
+                found.append(inner.command(words, depth))
+        # `if [ -f a/x.py ]; then ... elif [ -f b/x.py ]` names one hook, in the first place that has it.
+        copies: dict[str, list[Target]] = {}
+        for target in found:
+            if target.is_wrapped or not target.program:
+                copies.setdefault(target.name.rpartition("/")[2], []).append(target)
+        chosen = [
+            next((each for each in own if os.path.exists(each.file)), own[0]) for own in copies.values()
+        ]
+        return chosen or found[:1]
+
+    def command(self, words: list[str], depth: int = 0) -> Target:
+        words = _without_prefixes(words) or words
+        if depth > MAX_NESTING:
+            return _program("")
+        if wrapped := self._wrapped(words, depth):
+            return wrapped
+        first, arguments = words[0], words[1:]
+        program = _basename(first).removesuffix(".exe")
+        family = program.rstrip("0123456789.") or program
+        if family in _INTERPRETERS or (program == UNKNOWN and "".join(arguments[:1]).endswith(_SUFFIXES)):
+            return self._interpreted(program, family, arguments, depth)
+        if family in _RUNNERS:
+            return self._launched(program, arguments, depth)
+        if "/" in first or os.sep in first:
+            script = self._script(first)
+            if first.endswith(_SUFFIXES) or not os.path.isabs(script.name):
+                return script
+        return _program(first)
+
+    def _wrapped(self, words: list[str], depth: int) -> Target | None:
+        for at, word in enumerate(words):
+            is_ours = _basename(word).removesuffix(".exe") in ("otel-observe", "otel_observe")
+            if is_ours and words[at + 1 : at + 3] == ["hooks", "run"]:
+                rest, name = words[at + 3 :], ""
+                if rest[:1] == ["--name"]:
+                    name, rest = "".join(rest[1:2]), rest[2:]
+                elif rest and rest[0].startswith("--name="):
+                    name, rest = rest[0].partition("=")[2], rest[1:]
+                target = self.command((rest[1:] if rest[:1] == ["--"] else rest) or [""], depth)
+                target.name, target.is_wrapped = name or target.name, True
+                return target
+        return None
+
+    def _interpreted(self, program: str, family: str, arguments: list[str], depth: int) -> Target:
+        for at, word in enumerate(arguments):
+            following = "".join(arguments[at + 1 : at + 2])
+            if family in _SHELLS and word[:1] == "-" and word[1:].isalpha() and word.endswith("c"):
+                return (self.line(following, depth + 1) or [_program(program)])[0]
+            if word == "-m" and family in ("py", "python"):
+                return _program(following)
+            if word in _INLINE_CODE and family not in _SHELLS:
+                break
+            # After a flag, a word with no script's suffix may be that flag's value.
+            if not word.startswith("-") and (word.endswith(_SUFFIXES) or at == 0):
+                return self._script(word)
+        return _program(program)
+
+    def _launched(self, program: str, arguments: list[str], depth: int) -> Target:
+        while arguments and arguments[0] in _RUNNER_WORDS:
+            arguments = arguments[1:]
+        if arguments and not arguments[0].startswith(("-", "@")) and not arguments[0].endswith(_SUFFIXES):
+            is_program = "/" not in arguments[0]
+            return self.command(arguments, depth + 1) if is_program else _program(program)
+        for at, word in enumerate(arguments):
+            if word in ("--cwd", "--directory", "-C") or word.startswith(("--cwd=", "--directory=")):
+                self.cwd = os.path.join(
+                    self.cwd, word.partition("=")[2] or "".join(arguments[at + 1 : at + 2])
+                )
+            elif word.endswith(_SUFFIXES) and not word.startswith("-"):
+                return self._script(word)
+        return _program(program)
+
+    def _script(self, word: str) -> Target:
+        if "://" in word:
+            return _program(_basename(word))
+        file = os.path.join(self.cwd, word.replace("*", UNKNOWN))
+        if UNKNOWN not in file.removeprefix(UNKNOWN_PLUGIN_ROOT):
+            file = os.path.normpath(file)
+        return Target(name_of_file(file, self.project, self.plugin_root), file)
+
+
+def name_of_file(file: str, project: str, plugin_root: str = "") -> str:
+    if UNKNOWN in file.removeprefix(UNKNOWN_PLUGIN_ROOT):
+        return _basename(file).replace(UNKNOWN, "") or UNNAMED
+    home = os.path.expanduser("~")
+    if UNKNOWN not in file and project and project != home:
+        real_file = os.path.join(os.path.realpath(os.path.dirname(file)), os.path.basename(file))
+        inside = relative_to(file, project) or relative_to(real_file, os.path.realpath(project))
+        if inside := inside or relative_to(file, checkout_of(project)):
+            return inside
+    for start, folder in ((PLUGIN, plugin_root), ("~/", home)):
+        if inside := relative_to(file, folder):
+            return start + inside
+    return file
+
+
+def _program(word: str) -> Target:
+    name = _basename(word).removesuffix(".exe").partition("@")[0]
+    # Where a hook has a status message or a prompt, a transcript holds that sentence in place of a command.
+    is_plain = len(name) <= 60 and name[:1].islower() and all(c.isalnum() or c in "._-+" for c in name)
+    return Target(name if is_plain else UNNAMED, program=word or UNNAMED)
+
+
+def _basename(word: str) -> str:
+    return word.replace("\\", "/").rpartition("/")[2]
+
+
+def _without_prefixes(words: list[str]) -> list[str]:
+    """Less keywords, assignments, and programs such as `env` with their flags."""
+    at = 0
+    while at < len(words):
+        word = words[at]
+        if at and word in ("--unset", "-k", "-n", "-s", "-u"):
+            at += 1
+        elif not (_basename(word) in _PREFIXES or is_assignment(word) or (at and word[:1] in "-0123456789")):
+            break
+        at += 1
+    return words[at:]
