@@ -1,1 +1,37 @@
-"""Find where coding agents struggle in a repository, why, and whether a fix helped."""
+"""Find where coding agents struggle in a repository, why, and whether a fix helped.
+
+The public API is what `__all__` lists here, in `otel_observe.hooks` and in `otel_observe.experiments`.
+"""
+
+# Nothing is imported until it is used, not even `typing`: a wrapped hook pays for this file on every run.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from otel_observe._version import __version__
+    from otel_observe.api import Exported, Sessions, analyse, export, read
+    from otel_observe.model.errors import ObserveError
+    from otel_observe.processor.span_processor import AgentMetricsProcessor
+
+__all__ = [
+    "AgentMetricsProcessor",
+    "Exported",
+    "ObserveError",
+    "Sessions",
+    "__version__",
+    "analyse",
+    "export",
+    "read",
+]
+
+_MODULES = {
+    "AgentMetricsProcessor": "processor.span_processor",
+    "ObserveError": "model.errors",
+    "__version__": "_version",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'api')}"), name)

@@ -31,3 +31,15 @@ def shared():
     if not SHARED:
         pytest.skip("OTEL_OBSERVE_SHARED is not set")
     return Path(SHARED)
+
+
+@pytest.fixture(scope="session")
+def demo_history(tmp_path_factory):
+    """A folder of the demo's synthetic transcripts, which end on 1 March 2026."""
+    from datetime import UTC, datetime
+
+    from otel_observe.demo.story import write_history
+
+    folder = tmp_path_factory.mktemp("demo")
+    write_history(folder, datetime(2026, 3, 1, tzinfo=UTC))
+    return folder

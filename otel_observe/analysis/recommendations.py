@@ -21,6 +21,11 @@ _VERBS = {
     CommandKind.LINT: "Lint",
     CommandKind.INSTALL: "Install",
 }
+# Words after which a command has yet to say what it runs.
+_LAUNCHERS = frozenset(
+    "./gradlew ./mvnw bazel bun bundle bunx cargo compose deno docker dotnet exec go gradle hatch just make mise "
+    "mix mvn npm npx pdm pipenv pnpm poetry python python3 rake run task uv uvx yarn".split()
+)
 # A gist that is cut short, does more than one thing, or could destroy something is never advised.
 _NOT_ADVISABLE = re.compile(
     r"[…`$;|<>\\]|(?<![a-z])(?:clean|clobber|delete|deploy|destroy|down|drop|fix|flush|force|kill|nuke|overwrite"
@@ -69,11 +74,15 @@ _Advice = tuple[str, str, bool]
 
 
 def _way_of_running(gist: str) -> list[str]:
-    """A command less its flags and paths. A narrower run of the same thing is no better way to run it."""
-    runner, _, _ = gist.partition(" -")
-    module = re.search(r" -m \w+", gist)
-    words = [word for index, word in enumerate(runner.split()) if index == 0 or not re.search(r"[/.…]", word)]
-    return words + ([module[0]] if module else [])
+    """A command up to its arguments. A narrower run of the same thing is no better way to run it."""
+    folder, _, command = gist.rpartition(" && ")
+    way = [folder]
+    for word in command.split():
+        if not word.startswith("-"):
+            way.append(word)
+            if "=" not in word and word not in _LAUNCHERS:
+                break
+    return way
 
 
 def _for_causes(

@@ -87,10 +87,11 @@ def _failures_of(lane: list[Step]) -> list[Failure]:
 def _charge(lane: list[Step], failures: dict[int, Failure], ends: dict[int, int]) -> None:
     open_failures: list[tuple[int, Failure]] = []
     clock, previous = 0, lane[0]
+    next_attempts = set(ends.values())
     for position, step in enumerate(lane):
         while open_failures and open_failures[-1][0] <= position:
             open_failures.pop()
-        was_open = bool(open_failures)
+        was_open = bool(open_failures) or position in next_attempts
         if position in failures:
             open_failures.append((ends.get(position, position + 1), failures[position]))
         if open_failures:

@@ -41,10 +41,8 @@ Examples:
     "--repo", type=options.PATH, metavar="REPO", help="Only this repository's sessions.  [default: .]"
 )
 @options.all_repos
-@click.option("--endpoint", metavar="URL", help="An OTLP receiver.  [default: OTEL_EXPORTER_OTLP_ENDPOINT]")
-@click.option(
-    "--protocol", type=click.Choice(["http/protobuf", "grpc", "http/json"]), help="How to speak to it."
-)
+@options.endpoint
+@options.protocol
 @click.option("--output", type=options.PATH, metavar="DIR", help="Add to OTLP/JSON files in DIR instead.")
 @click.option("--dry-run", is_flag=True, help="Print all that would leave the machine, and send nothing.")
 @click.option("--metrics", is_flag=True, help="Also send the gauges, for one machine with no processor.")

@@ -83,3 +83,11 @@ config_file = click.option(
     help="Settings.  [default: REPO's .otel-observe.toml]",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+endpoint = click.option(
+    "--endpoint", metavar="URL", help="An OTLP receiver.  [default: OTEL_EXPORTER_OTLP_ENDPOINT]"
+)
+protocol = click.option(
+    "--protocol",
+    type=click.Choice(["http/protobuf", "grpc", "http/json"]),
+    help="How to speak to the receiver.",
+)

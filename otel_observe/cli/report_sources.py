@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from otel_observe.analysis.history import History
 from otel_observe.analysis.period import ALL_TIME, WINDOWS, Period, window_period
@@ -111,10 +110,8 @@ class ReportSource:
     def report(self, period: Period = ALL_TIME) -> Report:
         if not self.is_remote:
             report = Reporter(self.history).report(period)
-            problems = sorted(
-                set(self.plan.account.problems), key=lambda each: (each.file, each.line or 0, each.message)
-            )
-            return msgspec.structs.replace(report, problems=problems)
+            report.problems = self.plan.account.distinct_problems()
+            return report
         report = (
             self._from_prometheus(self.prometheus, period)
             if self.prometheus

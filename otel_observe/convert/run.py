@@ -47,7 +47,7 @@ class Conversion:
         for read in read_units(plan, units, workers=self.workers):
             for session in read.sessions:
                 converter.add(session, read.unit)
-                if self._collection:
+                if self._collection is not None:
                     self._collection.add(session)
             # A unit with problems is read again by the next run, which then reports them again.
             if not read.account.problems:

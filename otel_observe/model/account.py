@@ -37,6 +37,9 @@ class Account:
     def records(self) -> int:
         return self.used + self.skipped.total() + self.unknown.total() + self.broken
 
+    def distinct_problems(self) -> list[Problem]:
+        return sorted(set(self.problems), key=lambda each: (each.file, each.line or 0, each.message))
+
     def add(self, other: "Account") -> None:
         self.files += other.files
         self.skipped_files |= other.skipped_files

@@ -15,6 +15,8 @@ class FileHistory:
     edited: bool = False
     # Version control does not touch a file that it has never seen.
     untracked: bool = False
+    # The session has committed since its last edit here, so there is probably nothing left to discard.
+    committed: bool = False
     # (agent, part) for each look since the last change.
     shown: set[tuple[str, str]] = field(default_factory=set)
 
@@ -40,9 +42,16 @@ class FileHistory:
         self.untracked = self.untracked or (change.created and not self.edited)
         self._becomes(change.after)
         self.swaps.update(change.swaps)
-        self.edited = True
+        self.edited, self.committed = True, False
         self.shown.clear()
         return is_revert
+
+    def commit(self) -> None:
+        self.committed, self.untracked = True, False
+
+    def is_swept_up(self, *, goes_back: bool) -> bool:
+        """Whether discarding a whole folder takes back the session's edits to this file."""
+        return not self.untracked and (goes_back or not self.committed)
 
     def discard(self) -> None:
         """Start afresh: making the same edit again afterwards is no second revert."""

@@ -112,6 +112,10 @@ class _Interpreter:
         by_recording = [list(self.entries(recording)) for recording in self.family]
         for _, entry in heapq.merge(*map(_in_order_of_results, by_recording), key=lambda timed: timed[0]):
             self.touch_files(entry)
+            if entry.step.outcome is Outcome.OK and entry.call.command and entry.call.command.commits:
+                for (repo, _), history in self.files.items():
+                    if repo is entry.repo:
+                        history.commit()
         for entries in by_recording:
             _place(entries)
         entries = [entry for entries in by_recording for entry in entries]
@@ -220,12 +224,13 @@ class _Interpreter:
         if folder is None:
             return []
         folder = ROOT if target == WHOLE_REPO else folder
+        goes_back = bool(entry.call.command and entry.call.command.goes_back)
         paths = [
             path
             for (repo, path), history in self.files.items()
             if repo is entry.repo
             and history.edited
-            and (path == folder or (is_within(path, folder) and not history.untracked))
+            and (path == folder or (is_within(path, folder) and history.is_swept_up(goes_back=goes_back)))
         ]
         for path in paths:
             self.files[entry.repo, path].discard()

@@ -29,6 +29,8 @@ _BRANCH_GROUPS = frozenset(
 class Worktree(NamedTuple):
     root: str
     repo: str
+    # The main checkout, where the worktree lies in or beside it.
+    main: str | None
 
 
 def is_windows(cwd: str) -> bool:
@@ -79,7 +81,8 @@ def find_worktree(path: str, branch: str = "", *, is_start: bool = False) -> Wor
             parts = found["rest"].split("/")
             # In the last two layouts a worktree is named after its branch, slashes included.
             depth = _branch_depth(parts, branch, is_start) if index >= len(_WORKTREES) - 2 else 1
-            return Worktree(path[: found.start("rest")] + "/".join(parts[:depth]), found["repo"])
+            main = path[: found.end("repo")] if found.start("repo") == found.start() + 1 else None
+            return Worktree(path[: found.start("rest")] + "/".join(parts[:depth]), found["repo"], main)
     return None
 
 

@@ -126,7 +126,7 @@ class RepoMap:
     def _name_of(self, root: str) -> str:
         options = self._workspace.options
         worktree = find_worktree(root, self._branch, is_start=True)
-        main = root[: root.find(worktree.repo) + len(worktree.repo)] if worktree else root
+        main = (worktree and worktree.main) or root
         checkout = self._workspace.checkout(main)
         if checkout and self._root_of(checkout) == main:
             return checkout.name
@@ -157,6 +157,9 @@ class RepoMap:
             name, rules = own.name or name, own
         repo = self._repos.setdefault(name, Repo(scrub_name(name), rules))
         self._roots[self._fold(root)] = repo
+        worktree = find_worktree(root, self._branch, is_start=True)
+        if worktree and worktree.main and workspace.can_be_repo(worktree.main):
+            self._roots.setdefault(self._fold(worktree.main), repo)
         self._places.clear()
         return repo
 

@@ -73,9 +73,10 @@ def _next_value(text: str, broken: int) -> int:
     """Where reading goes on after the broken value that starts at `broken`."""
     line_start = text.rfind("\n", 0, broken) + 1
     if text.find("\n", broken, len(text.rstrip())) >= 0:
-        indent = " " * (broken - line_start) if text[line_start:broken].strip() else text[line_start:broken]
-        sibling = text.find(f"\n{indent}{{", broken)
-        return len(text) if sibling < 0 else sibling
+        before = text[line_start:broken]
+        indent = f"(?: {{{len(before)}}})?" if before.strip(" \t") else before
+        sibling = re.compile(rf"\n{indent}\{{").search(text, broken)
+        return sibling.start() if sibling else len(text)
     # A writer that died mid-record leaves the next record on the same line.
     position = broken
     for _ in range(MAX_RESTARTS):

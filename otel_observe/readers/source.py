@@ -206,4 +206,4 @@ def _opens_document(first: bytes, second: bytes) -> bool:
     opening, ending = first.lstrip()[:1], first.rstrip()[-1:]
     if opening == b"[":
         return ending != b"]" or second.lstrip()[:1] == b","
-    return opening == b"{" and ending != b"}" and (ending in b"{[" or not second.startswith(b"{"))
+    return opening == b"{" and ending != b"}" and (ending in b"[," or not second.startswith(b"{"))

@@ -16,10 +16,10 @@ ENTRIES_SHOWN = 5
 _LABEL_WIDTH = 8
 
 
-def render_text(report: Report, *, detailed: bool = False, width: int = 100) -> str:
+def render_text(report: Report, *, detailed: bool = False, width: int = 100, hints: bool = True) -> str:
     """With colour codes, which `click.echo` drops where they are not wanted."""
     page = _Page(report, max(width, 40))
-    return "\n".join(page.detailed() if detailed else page.summary())
+    return "\n".join(page.detailed() if detailed else page.summary(hints))
 
 
 class _Page:
@@ -55,7 +55,7 @@ class _Page:
         if not self.report.hotspots:
             yield from (style(line, fg="green") for line in self.wrap(wording.all_clear(self.report)))
 
-    def summary(self) -> Iterator[str]:
+    def summary(self, hints: bool) -> Iterator[str]:
         yield from self.overview()
         hotspots = self.report.hotspots
         for rank, hotspot in enumerate(hotspots[:HOTSPOTS_IN_SUMMARY], 1):
@@ -66,15 +66,13 @@ class _Page:
                 yield from self.field("Cause", f"{what} ({counted(cause.count, 'time')}, {status})")
             for recommendation in hotspot.recommendations[:1]:
                 yield from self.field("Change", recommendation.text)
-            if hotspot.findings:
-                yield from self.field(
-                    "Static", ", ".join(dict.fromkeys(each.rule_id for each in hotspot.findings))
-                )
-        if hotspots:
+            yield from self.findings_in_brief(hotspot)
+        if hotspots and hints:
             hidden = len(hotspots) - HOTSPOTS_IN_SUMMARY
             more = f"{counted(hidden, 'more hotspot')}. " if hidden > 0 else ""
             yield ""
             yield from (style(line, dim=True) for line in self.wrap(f"{more}Add --report for the evidence."))
+            yield from self.patch_hint()
 
     def title(self, rank: int, hotspot: Hotspot) -> Iterator[str]:
         is_thin = hotspot.confidence == "low"
@@ -94,6 +92,8 @@ class _Page:
                 principle = f"{recommendation.principle} {catalogue.PRINCIPLES[recommendation.principle]}"
                 yield from self.field("Change", f"{recommendation.text} [{principle}]")
             yield ""
+        if hint := self.patch_hint():
+            yield from (*hint, "")
         yield from self.prefix_table()
         for repo in self.report.repos:
             if repo.pinned_areas:
@@ -141,11 +141,34 @@ class _Page:
         yield from self.field("", wording.cause_status(cause))
 
     def findings(self, hotspot: Hotspot) -> Iterator[str]:
-        for finding in hotspot.findings:
+        for finding in hotspot.findings[:ENTRIES_SHOWN]:
             confirmed = (
                 f" Confirmed by behaviour: {'; '.join(finding.confirmed_by)}." if finding.confirmed_by else ""
             )
             yield from self.field("Static", f"{finding.rule_id}: {finding.message.rstrip('.')}.{confirmed}")
+        if (more := len(hotspot.findings) - ENTRIES_SHOWN) > 0:
+            yield from self.field("", f"and {counted(more, 'more finding')}")
+        if wording.has_unmatched_findings(self.report, hotspot):
+            yield from self.field("Static", wording.NONE_FOUND_HERE)
+
+    def findings_in_brief(self, hotspot: Hotspot) -> Iterator[str]:
+        if not hotspot.findings:
+            yield from self.findings(hotspot)
+            return
+        marked = (
+            each.rule_id + (" (confirmed by behaviour)" if each.confirmed_by else "")
+            for each in hotspot.findings
+        )
+        rules = list(dict.fromkeys(marked))
+        more = f" and {len(rules) - ENTRIES_SHOWN:,} more" if len(rules) > ENTRIES_SHOWN else ""
+        yield from self.field("Static", ", ".join(rules[:ENTRIES_SHOWN]) + more)
+
+    def patch_hint(self) -> list[str]:
+        if not any(each.file and each.line for spot in self.report.hotspots for each in spot.recommendations):
+            return []
+        return [
+            style(line, dim=True) for line in self.wrap("Add --format diff for the new lines as a patch.")
+        ]
 
     def prefix_table(self) -> Iterator[str]:
         columns = ("Commands", "Failed", "Edits", "Reverts", "Danger", "Fan-out", "Verify")

@@ -63,6 +63,15 @@ class Command:
     def effects(self) -> Effects:
         return self._effects
 
+    @property
+    def commits(self) -> bool:
+        return any(vcs.commits(call) for call in self._script.calls if call.kind is CommandKind.VCS)
+
+    @property
+    def goes_back(self) -> bool:
+        """What it discards, it takes from another commit than the current one."""
+        return any(vcs.names_other_commit(call) for call in self._script.calls if call.discards)
+
     def gist(self, relative: Callable[[str], str | None]) -> str:
         """`relative` gives a path's spelling from the repo's root ("." for the root), or None if outside."""
         if self._main is None:

@@ -18,6 +18,15 @@ def subcommand(call: Call) -> tuple[str, list[str], str]:
     return (argv[index] if index < len(argv) else ""), argv[index + 1 :], cwd
 
 
+def commits(call: Call) -> bool:
+    return subcommand(call)[0] == "commit"
+
+
+def names_other_commit(call: Call) -> bool:
+    words = (word.removeprefix("--source=") for word in subcommand(call)[1])
+    return any(word != "HEAD" and _is_revision(word) for word in words)
+
+
 def discards(call: Call, earlier: list[Call]) -> list[str]:
     verb, arguments, cwd = subcommand(call)
     if call.name == "git":

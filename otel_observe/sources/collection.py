@@ -1,7 +1,7 @@
 """Sessions gathered in memory, packed, with overlapping parts merged."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -21,6 +21,12 @@ class Collection:
         self._size = 0
         self._history = History(config, self.steps)
         self._stale: set[str] = set()
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def __iter__(self) -> Iterator[Session]:
+        return (Session(trace_id, self.steps(trace_id)) for trace_id in self._parts)
 
     def add(self, session: Session) -> None:
         packed = msgspec.msgpack.encode(session.steps)

@@ -1,0 +1,117 @@
+"""The Python API: read, analyse, export. `otel_observe` itself lists what is public."""
+
+import os
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from otel_observe.analysis.period import Period
+from otel_observe.analysis.reporter import Reporter
+from otel_observe.config import parse_depth
+from otel_observe.model.errors import ObserveError, UsageError
+from otel_observe.model.steps import Content
+from otel_observe.sources.collection import Collection
+from otel_observe.sources.plan import Plan, Planner, Selection
+from otel_observe.sources.reading import read_sessions
+
+StrPath = str | os.PathLike[str]
+
+
+class Sessions:
+    """What `read` found. Pass it to `analyse` or `export`; `len` gives the number of sessions."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._config = plan.options.settings.config
+        self._collection = Collection(self._config)
+        for session in read_sessions(plan):
+            self._collection.add(session)
+        self._problems = plan.account.distinct_problems()
+
+    def __len__(self) -> int:
+        return len(self._collection)
+
+    @property
+    def problems(self) -> list[dict[str, Any]]:
+        """Input that could not be used, each with `file`, `line` and `message`."""
+        return [msgspec.structs.asdict(problem) for problem in self._problems]
+
+
+class Exported(NamedTuple):
+    spans: int
+    log_records: int
+
+
+def read(
+    *paths: StrPath,
+    repo: StrPath | None = None,
+    all_repos: bool = False,
+    repo_name: str | None = None,
+    content: str = "summary",
+) -> Sessions:
+    """Read files and folders in any supported format. With none, find REPO's sessions as the commands do."""
+    if content not in tuple(Content):
+        raise UsageError(f"content must be one of {', '.join(Content)}, not {content!r}")
+    root = None if repo is None else Path(repo)
+    return Sessions(
+        Planner(
+            Selection(tuple(map(Path, paths)), root, all_repos, repo_name, content=Content(content))
+        ).plan()
+    )
+
+
+def analyse(
+    sessions: Sessions,
+    *,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    depth: int | str | None = None,
+) -> dict[str, Any]:
+    """The report, as `report --json` prints it. A time with no zone is local."""
+    collection = sessions._collection
+    if depth is not None:
+        collection = Collection(sessions._config.with_depth(parse_depth(str(depth))))
+        for session in sessions._collection:
+            collection.add(session)
+    period = Period(
+        *(None if time is None else round(time.timestamp() * 1e6) * 1000 for time in (since, until))
+    )
+    report = Reporter(collection.history()).report(period)
+    report.problems = sessions._problems
+    plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(report))
+    return plain
+
+
+def export(
+    sessions: Sessions,
+    *,
+    endpoint: str | None = None,
+    protocol: str | None = None,
+    output: StrPath | None = None,
+) -> Exported:
+    """Send all the sessions to an endpoint (default: from `OTEL_*`), or add them to an archive folder.
+
+    Raises `ObserveError` if anything was not delivered.
+    """
+    from otel_observe.convert.converter import Converter
+    from otel_observe.convert.destination import to_archive, to_endpoint
+    from otel_observe.convert.receipts import Receipts
+    from otel_observe.otlp.signals import Signal
+
+    if output is not None and (endpoint or protocol):
+        raise UsageError("give either an endpoint or an output folder")
+    destination = (
+        to_endpoint(endpoint, protocol, os.environ)
+        if output is None
+        else to_archive(Path(output), os.environ)
+    )
+    with closing(destination.sink), closing(Receipts(None)) as receipts:
+        converter = Converter(destination, receipts)
+        for session in sessions._collection:
+            converter.add(session)
+        converter.flush()
+    if faults := converter.tally.faults:
+        raise ObserveError("\n".join(map(str, faults.values())))
+    return Exported(converter.tally.sent[Signal.TRACES], converter.tally.sent[Signal.LOGS])

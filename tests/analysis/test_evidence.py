@@ -1,0 +1,107 @@
+import subprocess
+import sys
+
+import pytest
+
+from otel_observe.analysis import reporter
+from otel_observe.analysis.intervals import mean_interval, wilson
+from tests.support.cli import report_json, run
+from tests.support.transcripts import at, run_of, write_of, write_trace
+
+MISSING = "ModuleNotFoundError: No module named 'pb'"
+
+
+def hotspot_of(tmp_path, sessions):
+    for number, events in enumerate(sessions):
+        timed = [
+            {"ts": at(10_000 * number + 10 * position), **event} for position, event in enumerate(events)
+        ]
+        write_trace(tmp_path / f"s{number}.json", [write_of("app/a.py", ts=at(10_000 * number - 10)), *timed])
+    (hotspot,) = report_json("--trace-dir", tmp_path)["hotspots"]
+    return hotspot
+
+
+def struggle(working, failing="pytest app", output=MISSING):
+    return [*[run_of(failing, 1, output=output)] * 3, run_of(working, output="3 passed in 1s")]
+
+
+def test_ports_line_numbers_and_temporary_paths_do_not_split_a_cause(tmp_path):
+    outputs = [f"OSError: cannot open /tmp/tmp{n}x/db on port 543{n}, line {n}" for n in range(3)]
+    causes = hotspot_of(tmp_path, [struggle("make test", output=output) for output in outputs])["causes"]
+    assert [(cause["count"], cause["sessions"], cause["working_command"]) for cause in causes] == [
+        (9, 3, "make test")
+    ]
+
+
+def test_waste_runs_until_recovery_and_leaves_idle_time_out(tmp_path):
+    times = (0, 10, 5000, 5010, 5020)
+    events = [*struggle("pytest app"), run_of("make")]
+    session = [
+        {**event, "ts": at(time), "duration_ms": 2000} for event, time in zip(events, times, strict=True)
+    ]
+    assert hotspot_of(tmp_path, [session])["waste"] == {"failed_attempts": 3, "seconds": 14, "tokens": None}
+
+
+def test_work_done_after_giving_up_is_not_waste(tmp_path):
+    failures = [run_of("pytest", 1, duration_ms=1000)] * 3
+    hotspot = hotspot_of(tmp_path, [[*failures, *[write_of("app/a.py")] * 30, run_of("pytest")]])
+    assert (hotspot["waste"]["seconds"], hotspot["causes"][0]["working_command"]) == (21, None)
+
+
+@pytest.mark.parametrize(("clean_sessions", "resolved"), [(0, False), (2, False), (4, True)])
+def test_cause_is_resolved_only_when_enough_work_went_on_without_it(tmp_path, clean_sessions, resolved):
+    sessions = [struggle("make test")] * 10 + [[run_of("make test")]] * clean_sessions
+    assert hotspot_of(tmp_path, sessions)["causes"][0]["resolved"] is resolved
+
+
+def test_command_that_then_worked_becomes_a_line_for_agents(tmp_path):
+    (advice,) = hotspot_of(tmp_path, [struggle("make test-app")] * 3)["recommendations"]
+    assert (advice["principle"], advice["file"]) == ("P4", "app/AGENTS.md")
+    assert advice["line"] == f"Test with `make test-app`; `pytest app` failed 9 times on `{MISSING}`."
+
+
+@pytest.mark.parametrize(
+    ("working", "sessions"),
+    [
+        ("pytest app", 3),
+        ("pytest app/test_one.py -x", 3),
+        ("make clean test", 3),
+        ("make reset-db-test", 3),
+        ("make test", 1),
+    ],
+)
+def test_no_line_advises_the_same_a_narrower_a_destructive_or_a_one_off_command(tmp_path, working, sessions):
+    hotspot = hotspot_of(tmp_path, [struggle(working)] * sessions)
+    assert [advice["line"] for advice in hotspot["recommendations"] if advice["line"]] == []
+
+
+def test_evidence_says_when_it_is_from_a_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr(reporter, "MAX_SESSIONS_EXAMINED", 2)
+    hotspot = hotspot_of(tmp_path, [struggle("make test")] * 3)
+    assert (hotspot["waste"]["failed_attempts"], hotspot["causes"][0]["count"]) == (9, 6)
+    assert "latest 2 of 3 sessions" in run("report", "--report", "--trace-dir", tmp_path).stdout
+
+
+def test_intervals_match_published_values():
+    assert wilson(8, 10) == pytest.approx((0.4902, 0.9433), abs=1e-4)
+    assert mean_interval([4, 5, 6]) == pytest.approx((2.516, 7.484), abs=1e-3)
+    assert mean_interval([4, 5]) is None
+
+
+def test_planted_history_is_diagnosed(shared, tmp_path):
+    subprocess.run(
+        [sys.executable, shared / "tools/planted.py", "/home/dev/shop", tmp_path, "2026-12-24"], check=True
+    )
+    billing, search, migrations = report_json("--trace-dir", tmp_path)["hotspots"]
+    (cause,) = billing["causes"]
+    assert (billing["dir_prefix"], billing["reasons"]) == (
+        "services/billing",
+        ["retry_count", "read_fan_out"],
+    )
+    assert "billing_pb2" in cause["signature"]
+    assert (cause["count"], cause["working_command"], cause["resolved"]) == (90, "make test-billing", True)
+    assert "make test-billing" in billing["recommendations"][0]["line"]
+    assert (search["dir_prefix"], search["reasons"]) == ("services/search", ["unverified"])
+    assert search["evidence"]["hidden_test_failures"][0]["count"] == 16
+    assert (migrations["dir_prefix"], migrations["reasons"]) == ("db/migrations", ["unverified"])
+    assert sum(file["count"] for file in migrations["evidence"]["untested_dangerous_edits"]) == 16
