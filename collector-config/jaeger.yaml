@@ -25,6 +25,8 @@ extensions:
           ttl:
             spans: 2160h
   jaeger_query:
+    # By default it sends traces of its own searches to a local OTLP port.
+    enable_tracing: false
     storage:
       traces: disk
     http:

@@ -68,6 +68,7 @@ class Stack:
 
     def __init__(self, folder, stand_ins=None, variables=None):
         self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
         self.compose = compose_file(variables)
         self._addresses = {name: urlsplit(url).netloc for name, url in (stand_ins or {}).items()}
         self._held = {}
@@ -178,9 +179,10 @@ class Stack:
             copy.write_text(self.localise(service, (ROOT / "collector-config" / name).read_text()))
         command = [*(OURS if "build" in definition else [program(service)])]
         command += [self.localise(service, argument) for argument in arguments]
-        environ = self._environ() | {
-            key: value or "" for key, value in definition.get("environment", {}).items()
-        }
+        environ = self._environ() | definition.get("environment", {})
+        if "image" in definition:
+            # Should a program trace itself, it must not find a developer's own Collector at the default address.
+            environ["OTEL_EXPORTER_OTLP_ENDPOINT"] = self.url("nowhere:4317")
         with (self.folder / f"{service}.log").open("a") as log:
             return subprocess.Popen(command, env=environ, cwd=self.volume("home"), stdout=log, stderr=log)
 
