@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from otel_observe.readers.codex_calls import Calls
+from otel_observe.readers.codex_scripts import Scripts
 from otel_observe.readers.contract import Glance, Reader, Record, text_at, text_of
 from otel_observe.readers.recording import MAIN_LANE, Recording, ShellFor, Tokens
 from otel_observe.readers.rough_json import decode
@@ -22,7 +22,7 @@ SKIPPED_TYPES = {
     ),
     **dict.fromkeys(
         "compacted exec_command_begin item_started mcp_tool_call_begin mcp_tool_call_end "
-        "patch_apply_begin patch_apply_end token_usage_record view_image_tool_call web_search_begin "
+        "patch_apply_begin token_usage_record view_image_tool_call web_search_begin "
         "web_search_end".split(),
         "copy of another record",
     ),
@@ -76,7 +76,7 @@ class _Rollout:
         recording.replaying = bool(self.forked_from)
         self.own_lane = self.thread if parent else MAIN_LANE
         recording.lane = MAIN_LANE if recording.replaying else self.own_lane
-        self.calls = Calls(recording)
+        self.calls = Scripts(recording)
         self.usage: Usage | None = None
         self.written: int | None = None
         # When the replayed turn really happened, as far as the file tells.
@@ -111,10 +111,10 @@ class _Rollout:
             return self.calls.answer(text_at(payload, "call_id"), payload.get("output"), time)
         if kind == "token_count":
             return self.tokens(payload.get("info") or {}, time)
-        if kind == "exec_command_end":
-            return self.calls.command_ended(text_at(payload, "call_id"), payload, time)
+        if kind in ("exec_command_end", "patch_apply_end"):
+            return self.calls.event(text_at(payload, "call_id"), payload, time)
         if kind == "item_completed":
-            return self.calls.command_ended(text_at(payload, "item", "id"), payload.get("item") or {}, time)
+            return self.calls.item(payload, time)
         if kind in ("turn_context", "task_started"):
             self.recording.model = text_at(payload, "model") or self.recording.model
             self.recording.current_cwd = text_at(payload, "cwd") or self.recording.current_cwd

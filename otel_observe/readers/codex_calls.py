@@ -4,13 +4,11 @@ import re
 from collections import defaultdict, deque
 from typing import Any
 
-import msgspec
-
 from otel_observe.model.steps import Outcome
 from otel_observe.readers.codex_output import Output, command_line, parse_output
 from otel_observe.readers.contract import text_at, text_of
+from otel_observe.readers.documents import arguments_of
 from otel_observe.readers.recording import Call, Recording
-from otel_observe.readers.rough_json import decode
 from otel_observe.readers.source import Fate
 from otel_observe.shell import parse_patch
 
@@ -21,8 +19,6 @@ POLL_TOOL = "write_stdin"
 NO_EXIT_CODE = -1
 CONTROL_C = "\x03"
 _KEPT_OUTPUT = 200_000
-
-_anything = msgspec.json.Decoder()
 
 
 class Calls:
@@ -35,8 +31,8 @@ class Calls:
         self.outputs: dict[Call, str] = {}
         self.polls: dict[Call, tuple[str, str]] = {}
 
-    def start(self, tool: str, call_id: str, given: Any, time: int | None) -> Fate:
-        arguments = _arguments(given)
+    def start(self, tool: str, call_id: str, given: Any, time: int | None) -> Call:
+        arguments = arguments_of(given)
         command = arguments.get("cmd", arguments.get("command"))
         if tool in SHELL_TOOLS and isinstance(command, list) and command[:1] == [PATCH_TOOL]:
             tool, arguments = PATCH_TOOL, {**arguments, "input": command[-1]}
@@ -56,14 +52,19 @@ class Calls:
             )
         elif tool == POLL_TOOL:
             self.polls[call] = (str(arguments.get("session_id")), text_at(arguments, "chars"))
-        return None
+        return call
 
     def answer(self, call_id: str, given: Any, time: int | None) -> Fate:
         queue = self.waiting.get(call_id)
         if not queue:
             return "result without a call"
-        call = queue.popleft()
-        output = parse_output(text_of(given.get("content") if isinstance(given, dict) else given))
+        self.finish(queue.popleft(), given.get("content") if isinstance(given, dict) else given, time)
+        return None
+
+    def finish(self, call: Call, content: Any, time: int | None) -> None:
+        self.conclude(call, parse_output(text_of(content)), time)
+
+    def conclude(self, call: Call, output: Output, time: int | None) -> None:
         if call.command:
             self.progress(call, output, time)
         elif output.aborted or (call.name == PATCH_TOOL and output.refused):
@@ -75,7 +76,6 @@ class Calls:
             call.ended(time, Outcome.OK)
             if call in self.polls:
                 self.polled(*self.polls.pop(call), output, time)
-        return None
 
     def polled(self, session: str, typed: str, output: Output, time: int | None) -> None:
         command = self.running.get(session)
@@ -117,13 +117,3 @@ class Calls:
             self.outputs.pop(call, None)
             self.progress(call, Output(text, int(event["exit_code"])), time)
         return None
-
-
-def _arguments(given: Any) -> dict[str, Any]:
-    """Arguments are JSON inside a string. A model can get them wrong, and the result then says so."""
-    if isinstance(given, str) and given.lstrip().startswith("{"):
-        try:
-            given = decode(given, _anything)
-        except msgspec.DecodeError:
-            return {}
-    return given if isinstance(given, dict) else {}

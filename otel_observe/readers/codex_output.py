@@ -68,7 +68,7 @@ def _unwrap(text: str) -> Output | None:
     try:
         value = decode(text, _anything)
         return Output(text_at(value, "output"), int(value["metadata"]["exit_code"]))
-    except (msgspec.DecodeError, KeyError, TypeError, ValueError):
+    except (msgspec.DecodeError, RecursionError, KeyError, TypeError, ValueError):
         return None
 
 

@@ -1,5 +1,6 @@
 """What a format has to provide."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,14 @@ def _nowhere(_home: Path, _environ: Mapping[str, str]) -> list[Path]:
     return []
 
 
+def _never(_path: Path, _start: bytes) -> Glance | None:
+    return None
+
+
+def _as_it_is(_path: Path, glance: Glance) -> Glance:
+    return glance
+
+
 @dataclass(frozen=True)
 class Reader:
     name: str
@@ -37,6 +46,35 @@ class Reader:
     folders: Callable[[Path, Mapping[str, str]], list[Path]] = _nowhere
     # Which files there may be sessions, as patterns for their names.
     file_names: tuple[str, ...] = ("*.jsonl*",)
+    # For a store that is not JSON: given a file's path and first bytes.
+    recognise_file: Callable[[Path, bytes], Glance | None] = _never
+    # Adds what only the file's place tells.
+    locate: Callable[[Path, Glance], Glance] = _as_it_is
+
+
+def value_at(record: Any, *keys: str) -> Any:
+    for key in keys:
+        record = record.get(key) if isinstance(record, dict) else None
+    return record
+
+
+def record_at(record: Any, *keys: str) -> Record:
+    value = value_at(record, *keys)
+    return value if isinstance(value, dict) else {}
+
+
+def list_at(record: Any, *keys: str) -> list[Any]:
+    value = value_at(record, *keys)
+    return value if isinstance(value, list) else []
+
+
+def number_at(record: Any, *keys: str) -> int | None:
+    """The whole number under these keys, also when it is written as a string."""
+    value = value_at(record, *keys)
+    if isinstance(value, str | float):
+        found = re.fullmatch(r"\s*([-+]?\d{1,18})(?:\.0*)?\s*", str(value))
+        return int(found[1]) if found else None
+    return value if type(value) is int else None
 
 
 def text_at(record: Any, *keys: str) -> str:

@@ -22,7 +22,11 @@ RECORDS_TRIED = 2000
 
 _LOOKS_LIKE_INPUT = re.compile(r"(?i)\.(?:(?:nd)?jsonl?|traj)(?:\.gz|\.zst)?$")
 # Files that agents keep beside their transcripts.
-_SIDECAR = re.compile(r"(?:\.meta\.json|[/\\](?:journal\.jsonl|sessions-index\.json|tool-results[/\\].*))$")
+_SIDECAR = re.compile(
+    r"(?:\.meta\.json|[/\\](?:journal\.jsonl|sessions-index\.json|tool-results[/\\].*|base_state\.json"
+    r"|tmp[/\\][^/\\]+[/\\]logs\.json|event_cache[/\\][^/\\]+"
+    r"|storage[/\\](?:message|part|project|session_diff|todo)[/\\].*))$"
+)
 _anything = msgspec.json.Decoder()
 
 
@@ -44,6 +48,9 @@ def identify(path: Path, name: str) -> Recognised | Unrecognised:
             start = stream.read(4096)
     except UnreadableError as error:
         return Unrecognised(str(error), is_suspect=True)
+    for reader in READERS:
+        if (glance := reader.recognise_file(path, start)) is not None:
+            return Recognised(reader.name, glance)
     is_suspect = bool(_LOOKS_LIKE_INPUT.search(name)) and not _SIDECAR.search(name)
     if not start.strip() and len(start) < 4096:
         return Unrecognised("empty")
@@ -53,18 +60,18 @@ def identify(path: Path, name: str) -> Recognised | Unrecognised:
     is_bookkeeping_only = True
     with closing(Source(path, account).records(_anything, whole=False)) as records:
         for record in islice(records, RECORDS_TRIED):
-            if isinstance(record, dict) and (recognised := _recognise(record)):
+            if isinstance(record, dict) and (recognised := _recognise(record, path)):
                 return recognised
             is_bookkeeping_only = is_bookkeeping_only and isinstance(record, dict) and is_bookkeeping(record)
     return _explain(account.problems, is_suspect, is_bookkeeping_only)
 
 
-def _recognise(record: dict[str, object]) -> Recognised | None:
+def _recognise(record: dict[str, object], path: Path) -> Recognised | None:
     if any(key in record for key in OTLP_KEYS):
         return Recognised(OTLP, Glance())
     for reader in READERS:
         if (glance := reader.recognise(record)) is not None:
-            return Recognised(reader.name, glance)
+            return Recognised(reader.name, reader.locate(path, glance))
     return None
 
 
