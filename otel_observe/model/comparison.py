@@ -48,13 +48,6 @@ class ComparedPrefix(Struct):
     metrics: dict[str, Difference]
 
 
-class ComparedRepo(Struct):
-    repo: str
-    sessions_before: int
-    sessions_after: int
-    metrics: dict[str, Difference]
-
-
 class MixChange(Struct):
     """Other agents or models did the work afterwards, which can explain a change as well as the repo can."""
 
@@ -84,7 +77,6 @@ class Comparison(Struct, kw_only=True):
     models_seen: list[str]
     # How many differences were tested. Verdicts allow for this number.
     comparisons: int
-    repos: list[ComparedRepo]
     prefixes: list[ComparedPrefix]
     mix_changes: list[MixChange]
     problems: list[Problem] = []

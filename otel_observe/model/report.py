@@ -221,4 +221,7 @@ class Report(Struct, kw_only=True):
     days: list[Day]
     prefixes: list[Prefix]
     hotspots: list[Hotspot]
+    # How many static findings were read, and the repo whose hotspots they were joined to. Null with no scan.
+    findings_given: int | None = None
+    findings_repo: str | None = None
     problems: list[Problem]

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from otel_observe.analysis.comparison import compare
 from otel_observe.analysis.period import Period
 from otel_observe.analysis.reporter import Reporter
 from otel_observe.model.errors import UsageError
 from otel_observe.model.report import Report
 from otel_observe.processor.store import StoreView
+from otel_observe.report.html import render_html
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -61,6 +63,20 @@ def _report(question: Question) -> Page:
     return json_page(question.report())
 
 
+def _compare(question: Question) -> Page:
+    at = question.time("at")
+    if at is None:
+        raise UsageError("at is needed: the time to compare before and after")
+    filters = {name: question.query.get(name) for name in ("repo", "agent", "model")}
+    return json_page(compare(question.reporter.history, at, question.period(), **filters))
+
+
+def _html_report(question: Question) -> Page:
+    return Page(render_html(question.report()).encode(), "text/html; charset=utf-8")
+
+
 ROUTES = {
+    "/": Route(_html_report),
     "/api/report": Route(_report),
+    "/api/compare": Route(_compare, ("at", "since", "until", "repo", "depth", "agent", "model")),
 }

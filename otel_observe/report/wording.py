@@ -26,7 +26,7 @@ NO_EVIDENCE = "Prometheus holds no evidence: add --processor URL."
 REASON_TITLES = {
     Reason.RETRY_COUNT: "Commands keep failing",
     Reason.READ_FAN_OUT: "Changes take much reading",
-    Reason.UNVERIFIED: "Changes go untested",
+    Reason.UNVERIFIED: "Changes go unverified",
 }
 _SHARES = (catalogue.RETRY_RATE, catalogue.ROLLBACK_FREQUENCY)
 
@@ -101,7 +101,7 @@ def counted_apart(report: Report) -> str:
 
 
 def place(report: Report, where: Hotspot | Prefix) -> str:
-    prefix = "(root)" if where.dir_prefix == "." else where.dir_prefix
+    prefix = prefix_name(where.dir_prefix)
     return prefix if len(report.repos) <= 1 else f"{where.repo}: {prefix}"
 
 
@@ -197,7 +197,11 @@ def principle(key: str) -> str:
 
 def has_unmatched_findings(report: Report, hotspot: Hotspot) -> bool:
     """Static findings were given, and none of them lies in this hotspot."""
-    return getattr(report, "findings_given", None) is not None and not hotspot.findings
+    return (
+        report.findings_given is not None
+        and report.findings_repo in (None, hotspot.repo)
+        and not hotspot.findings
+    )
 
 
 def code_spans(text: str) -> list[tuple[str, bool]]:

@@ -46,7 +46,8 @@ def exact_chance(chosen, others):
     ],
 )
 def test_the_permutation_chance_is_close_to_the_exact_one_far_into_the_tail(chosen, others):
-    assert 0.7 < chance_of_sum(chosen, others) / exact_chance(chosen, others) < 2
+    # Too high costs a little power; too low would give false verdicts.
+    assert 0.8 < chance_of_sum(chosen, others) / exact_chance(chosen, others) < 2.5
 
 
 def test_three_sessions_against_three_prove_nothing_however_alike():

@@ -1,0 +1,116 @@
+"""Holds a report's figures against targets. It needs no sessions, so any source will do."""
+
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from math import isfinite
+
+from otel_observe.analysis import catalogue
+from otel_observe.analysis.catalogue import Metric
+from otel_observe.analysis.report_prefixes import split_folders
+from otel_observe.model.comparison import CheckedTarget, Status, Target
+from otel_observe.model.errors import UsageError
+from otel_observe.model.paths import is_within
+from otel_observe.model.report import Prefix, Report
+
+WHOLE_REPO = "*"
+METRICS_BY_NAME = {metric.name: metric for metric in catalogue.PREFIX_METRICS}
+_UP_TO_ONE = (catalogue.RETRY_RATE, catalogue.ROLLBACK_FREQUENCY, catalogue.CONTEXT_EFFICIENCY)
+
+
+def configured_targets(tables: Mapping[str, Mapping[str, float]] | None, source: str) -> list[Target]:
+    return [
+        Target(metric, value, None if prefix == WHOLE_REPO else posixpath.normpath(prefix), source)
+        for prefix, values in (tables or {}).items()
+        for metric, value in values.items()
+    ]
+
+
+def validate(target: Target) -> None:
+    """A target that cannot mean what its author meant is refused, as it might otherwise always be met."""
+    metric = METRICS_BY_NAME.get(target.metric)
+    if metric is None:
+        fault = f"{target.metric} is not a metric; they are {', '.join(METRICS_BY_NAME)}"
+    elif not isfinite(target.target) or target.target < 0:
+        fault = f"the target for {metric.name} must be a number, 0 or more"
+    elif metric in _UP_TO_ONE and target.target > 1:
+        fault = f"the target for {metric.name} is a share from 0 to 1 (0.1 is 10%), not {target.target:g}"
+    elif metric is catalogue.RETRY_COUNT and target.dir_prefix is None:
+        fault = f"{metric.name} is only measured by prefix; for a whole repo use {catalogue.RETRY_RATE.name}"
+    else:
+        return
+    raise UsageError(f"{target.source}: {fault}")
+
+
+def check_targets(
+    repo: str, targets: Sequence[Target], report: Report, ever: Report
+) -> Iterator[CheckedTarget]:
+    """`ever` is the report for all time, which tells a quiet prefix from one that does not exist."""
+    rows = {row.dir_prefix: row for row in report.prefixes if row.repo == repo}
+    known = sorted({*rows, *(row.dir_prefix for row in ever.prefixes if row.repo == repo)})
+    split = split_folders(ever, repo)
+    for target in targets:
+        metric, wanted = METRICS_BY_NAME[target.metric], target.dir_prefix
+        if wanted is None:
+            yield _judge(repo, None, target, _in_repo(metric, report, repo, list(rows.values())))
+            continue
+        # Automatic depth splits a busy prefix, which must not take its parts out of the target.
+        own = {other.dir_prefix for other in targets if other.metric == target.metric} - {wanted}
+        covered = [name for name in known if name == wanted or (wanted in split and is_within(name, wanted))]
+        for name in covered:
+            if name not in own:
+                yield _judge(repo, name, target, _in_prefix(metric, rows[name]) if name in rows else None)
+        if not covered:
+            checked = _judge(repo, wanted, target, None)
+            if known:
+                checked.status, checked.similar_prefixes = Status.UNKNOWN_PREFIX, _similar(wanted, known)
+            yield checked
+
+
+def _judge(repo: str, prefix: str | None, target: Target, actual: float | None) -> CheckedTarget:
+    at_least = METRICS_BY_NAME[target.metric].higher_is_better
+    if actual is None:
+        status = Status.NO_DATA
+    else:
+        is_met = actual >= target.target if at_least else actual <= target.target
+        status = Status.MET if is_met else Status.MISSED
+    return CheckedTarget(
+        repo=repo,
+        dir_prefix=prefix,
+        metric=target.metric,
+        bound="at_least" if at_least else "at_most",
+        target=target.target,
+        actual=actual,
+        status=status,
+        source=target.source,
+    )
+
+
+def _in_prefix(metric: Metric, row: Prefix) -> float | None:
+    if metric is catalogue.RETRY_COUNT:
+        return row.retry_count
+    if metric is catalogue.READ_FAN_OUT:
+        return row.read_fan_out
+    return getattr(row.metrics, metric.name) if _was_observed(metric, [row]) else None
+
+
+def _in_repo(metric: Metric, report: Report, repo: str, rows: Sequence[Prefix]) -> float | None:
+    if metric is catalogue.READ_FAN_OUT:
+        edited = sum(row.samples.files_edited for row in rows)
+        return sum(row.samples.files_read for row in rows) / edited if edited else None
+    whole = next((each for each in report.repos if each.repo == repo), None)
+    return getattr(whole.metrics, metric.name) if whole and _was_observed(metric, rows) else None
+
+
+def _was_observed(metric: Metric, rows: Sequence[Prefix]) -> bool:
+    """A count is 0 also where nothing happened that could have added to it."""
+    if metric is catalogue.DANGEROUS_TOUCHES:
+        return any(row.counts.edits for row in rows)
+    if metric is catalogue.CROSS_BOUNDARY_READS:
+        return any(row.samples.home_sessions for row in rows)
+    return True
+
+
+def _similar(wanted: str, known: Sequence[str]) -> list[str]:
+    related = [name for name in known if name != "." and (is_within(name, wanted) or is_within(wanted, name))]
+    return related[:3] or get_close_matches(wanted, known, n=3)

@@ -1,0 +1,54 @@
+"""When a commit was made, by asking git."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from otel_observe.model.errors import ObserveError, UsageError
+from otel_observe.model.steps import SECOND_NS
+
+TIMEOUT_SECONDS = 30
+# These would point git at another repository, as they do inside a hook.
+_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+class Commit(NamedTuple):
+    id: str
+    # The committer's time: a rebased or squashed change took effect then, not when it was written.
+    time_ns: int
+
+
+def find_commit(root: Path, name: str) -> Commit:
+    """`name` is anything that git takes for one commit: an id, a tag, a branch, `HEAD~3`."""
+    fault = f"--at {name!r} is not a date like 2026-01-31, an age like 7d, or a commit in {root}"
+    if not name or name.startswith(("-", "^")) or not name.isprintable():
+        raise UsageError(fault)
+    # In two steps, as `^{commit}` would become part of a search such as `:/fix`.
+    found = _git(root, fault, "rev-parse", "--verify", "--quiet", "--end-of-options", name).strip()
+    if not re.fullmatch(r"[0-9a-f]{40,64}", found):
+        raise UsageError(fault)
+    seconds, commit = _git(root, fault, "rev-list", "-1", "--timestamp", f"{found}^{{commit}}", "--").split()
+    return Commit(commit, int(seconds) * SECOND_NS)
+
+
+def _git(root: Path, fault: str, *arguments: str) -> str:
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(root), *arguments],
+            env={name: value for name, value in os.environ.items() if name not in _REDIRECTS},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=TIMEOUT_SECONDS,
+        )
+    except FileNotFoundError:
+        raise UsageError(f"{fault} (git is not installed)") from None
+    except subprocess.TimeoutExpired:
+        raise ObserveError(f"git gave no answer in {TIMEOUT_SECONDS} s; give --at a date instead") from None
+    if done.returncode:
+        said = done.stderr.strip().partition("\n")[0]
+        raise UsageError(f"{fault} (git: {said})" if said else fault)
+    return done.stdout
