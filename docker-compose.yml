@@ -31,7 +31,7 @@ services:
       # Without a token it is open to this network and to the host's loopback.
       - --allow-unauthenticated
     environment:
-      OTEL_OBSERVE_TOKEN: ${OTEL_OBSERVE_TOKEN:-}
+      OTEL_OBSERVE_TOKEN: "${OTEL_OBSERVE_TOKEN:-}"
     ports: ["127.0.0.1:4319:4318"]
     volumes:
       - ./collector-config:/etc/stack:ro
@@ -134,8 +134,8 @@ services:
       - --every=1d
       - --output=/reports
     environment:
-      OTEL_OBSERVE_TOKEN: ${OTEL_OBSERVE_TOKEN:-}
-      OTEL_OBSERVE_REPORT_WEBHOOK: ${OTEL_OBSERVE_REPORT_WEBHOOK:-}
+      OTEL_OBSERVE_TOKEN: "${OTEL_OBSERVE_TOKEN:-}"
+      OTEL_OBSERVE_REPORT_WEBHOOK: "${OTEL_OBSERVE_REPORT_WEBHOOK:-}"
     volumes: ["reports:/reports"]
     restart: unless-stopped
 

@@ -25,7 +25,7 @@ from otel_observe.report.markdown import render_markdown
 WEBHOOK = "OTEL_OBSERVE_REPORT_WEBHOOK"
 # Chat services refuse or cut longer messages.
 MAX_TEXT_CHARACTERS = 12_000
-FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 60
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 20
 
 EPILOG = f"""\b
 If {WEBHOOK} holds a URL, each report is also posted there as {{"text": MARKDOWN}}.

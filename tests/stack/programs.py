@@ -74,10 +74,10 @@ def _conda(folder, target, package):
     shutil.copy(folder / "env/bin" / Path(target).name, target)
 
 
-def _npm(folder, target, *packages):
-    (folder / "package.json").write_text("{}")
-    _run(folder, "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", *packages)
-    (folder / "node_modules").rename(target)
+def _npm(_folder, target, *packages):
+    Path(target).mkdir()
+    Path(target, "package.json").write_text("{}")
+    _run(target, "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", *packages)
 
 
 RECIPES = {
@@ -99,7 +99,7 @@ RECIPES = {
     "alertmanager": (_alertmanager, f"github.com/prometheus/alertmanager@{ALERTMANAGER}"),
     "jaeger": (_go_tool, f"github.com/jaegertracing/jaeger/cmd/jaeger@{JAEGER}"),
     "docker-compose": (_conda, "docker-compose=5"),
-    # A folder of Node.js modules.
+    # A folder that holds node_modules.
     "logql-grammar": (_npm, LOGQL_GRAMMAR, "@lezer/lr@1"),
 }
 

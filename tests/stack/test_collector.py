@@ -1,6 +1,7 @@
 """The shipped Collector config on the real Collector, with recording servers as its backends."""
 
 import json
+import time
 from collections import Counter
 from contextlib import ExitStack
 
@@ -8,6 +9,7 @@ import pytest
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
 from otel_observe.analysis.gauges import HEARTBEAT
+from otel_observe.model.steps import DAY_NS
 from otel_observe.otlp.encode import SCOPE
 from otel_observe.otlp.gauges import gauge_requests
 from otel_observe.otlp.http_client import HttpClient
@@ -180,3 +182,16 @@ def test_the_add_on_feeds_the_processor_from_a_teams_own_collector(stack, backen
     wait_for(lambda: len(backends["jaeger"].spans()) == 2, "their own pipeline")
     backends["processor"].default = HttpAnswer(400)
     assert post(stack, Signal.TRACES, spans) != 200
+
+
+def test_the_demo_profile_sends_sessions_dated_up_to_now(stack, backends):
+    stack.start("collector")
+    stack.start("demo")
+    assert stack.wait("demo") == 0, stack.log("demo")
+    today = time.time_ns() - DAY_NS
+    for name in ("processor", "jaeger"):
+        wait_for(
+            lambda name=name: any(span.start_time_unix_nano > today for span in backends[name].spans()),
+            name,
+            20,
+        )

@@ -1,0 +1,104 @@
+# Written by `python -m dashboards.generator`. Change generator/alerts.py instead.
+groups:
+- name: otel-observe
+  rules:
+  - alert: AgentRetryRateHigh
+    expr: max by (repo, dir_prefix) ((last_over_time(agent_retry_rate{window="24h"}[26h]) and on (job, instance,
+      repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h]) * 0 + on (job, instance)
+      group_left () last_over_time(agent_export_timestamp_seconds[26h])))) > 0.3 and sum by (repo, dir_prefix) ((last_over_time(agent_commands{window="24h"}[26h])
+      and on (job, instance, repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h])
+      * 0 + on (job, instance) group_left () last_over_time(agent_export_timestamp_seconds[26h])))) >= 20
+    for: 1m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $value | humanizePercentage }} of agents'' commands in {{ $labels.dir_prefix }} ({{ $labels.repo
+        }}) failed in the last 24 hours.'
+      runbook: docs/runbook.md#agentretryratehigh
+      dashboard: http://localhost:3000/d/otel-observe-directory?var-repo={{ $labels.repo | urlquery }}&var-prefix={{
+        $labels.dir_prefix | urlquery }}&var-window=24h
+  - alert: AgentRetryRateRising
+    expr: max by (repo, dir_prefix) ((last_over_time(agent_retry_rate{window="24h", dir_prefix!="_other"}[26h])
+      and on (job, instance, repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h])
+      * 0 + on (job, instance) group_left () last_over_time(agent_export_timestamp_seconds[26h])))) > 2 * (sum by
+      (repo, dir_prefix) ((last_over_time(agent_failed_commands{window="30d", dir_prefix!="_other"}[26h]) and on
+      (job, instance, repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h]) * 0
+      + on (job, instance) group_left () last_over_time(agent_export_timestamp_seconds[26h])))) - sum by (repo,
+      dir_prefix) ((last_over_time(agent_failed_commands{window="24h", dir_prefix!="_other"}[26h]) and on (job,
+      instance, repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h]) * 0 + on (job,
+      instance) group_left () last_over_time(agent_export_timestamp_seconds[26h]))))) / ((sum by (repo, dir_prefix)
+      ((last_over_time(agent_commands{window="30d", dir_prefix!="_other"}[26h]) and on (job, instance, repo) topk
+      by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h]) * 0 + on (job, instance) group_left
+      () last_over_time(agent_export_timestamp_seconds[26h])))) - sum by (repo, dir_prefix) ((last_over_time(agent_commands{window="24h",
+      dir_prefix!="_other"}[26h]) and on (job, instance, repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h])
+      * 0 + on (job, instance) group_left () last_over_time(agent_export_timestamp_seconds[26h]))))) >= 50) > 0.1
+      + (sum by (repo, dir_prefix) ((last_over_time(agent_failed_commands{window="30d", dir_prefix!="_other"}[26h])
+      and on (job, instance, repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h])
+      * 0 + on (job, instance) group_left () last_over_time(agent_export_timestamp_seconds[26h])))) - sum by (repo,
+      dir_prefix) ((last_over_time(agent_failed_commands{window="24h", dir_prefix!="_other"}[26h]) and on (job,
+      instance, repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h]) * 0 + on (job,
+      instance) group_left () last_over_time(agent_export_timestamp_seconds[26h]))))) / ((sum by (repo, dir_prefix)
+      ((last_over_time(agent_commands{window="30d", dir_prefix!="_other"}[26h]) and on (job, instance, repo) topk
+      by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h]) * 0 + on (job, instance) group_left
+      () last_over_time(agent_export_timestamp_seconds[26h])))) - sum by (repo, dir_prefix) ((last_over_time(agent_commands{window="24h",
+      dir_prefix!="_other"}[26h]) and on (job, instance, repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h])
+      * 0 + on (job, instance) group_left () last_over_time(agent_export_timestamp_seconds[26h]))))) >= 50) and
+      sum by (repo, dir_prefix) ((last_over_time(agent_commands{window="24h", dir_prefix!="_other"}[26h]) and on
+      (job, instance, repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h]) * 0
+      + on (job, instance) group_left () last_over_time(agent_export_timestamp_seconds[26h])))) >= 20
+    for: 1m
+    labels:
+      severity: warning
+    annotations:
+      summary: The retry rate in {{ $labels.dir_prefix }} ({{ $labels.repo }}) is {{ $value | humanizePercentage
+        }}, over 2 times that of the 29 days before.
+      runbook: docs/runbook.md#agentretryraterising
+      dashboard: http://localhost:3000/d/otel-observe-directory?var-repo={{ $labels.repo | urlquery }}&var-prefix={{
+        $labels.dir_prefix | urlquery }}&var-window=24h
+  - alert: AgentDangerousTouches
+    expr: max by (repo, dir_prefix) ((last_over_time(agent_dangerous_touches{window="24h"}[26h]) and on (job, instance,
+      repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h]) * 0 + on (job, instance)
+      group_left () last_over_time(agent_export_timestamp_seconds[26h])))) > 0
+    for: 1m
+    labels:
+      severity: info
+    annotations:
+      summary: 'Edits by agents to dangerous paths in {{ $labels.dir_prefix }} ({{ $labels.repo }}) in the last
+        24 hours: {{ $value }}.'
+      runbook: docs/runbook.md#agentdangeroustouches
+      dashboard: http://localhost:3000/d/otel-observe-directory?var-repo={{ $labels.repo | urlquery }}&var-prefix={{
+        $labels.dir_prefix | urlquery }}&var-window=24h
+  - alert: AgentFirstVerifySlow
+    expr: max by (repo, dir_prefix) ((last_over_time(agent_time_to_first_verify_seconds{window="7d"}[26h]) and on
+      (job, instance, repo) topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h]) * 0
+      + on (job, instance) group_left () last_over_time(agent_export_timestamp_seconds[26h])))) > 600 and sum by
+      (repo, dir_prefix) ((last_over_time(agent_timed_verifications{window="7d"}[26h]) and on (job, instance, repo)
+      topk by (repo) (1, last_over_time(agent_repo_last_event_timestamp_seconds[26h]) * 0 + on (job, instance) group_left
+      () last_over_time(agent_export_timestamp_seconds[26h])))) >= 5
+    for: 1m
+    labels:
+      severity: warning
+    annotations:
+      summary: In {{ $labels.dir_prefix }} ({{ $labels.repo }}), the median time from a first edit to a passing
+        test is {{ $value | humanizeDuration }}.
+      runbook: docs/runbook.md#agentfirstverifyslow
+      dashboard: http://localhost:3000/d/otel-observe-directory?var-repo={{ $labels.repo | urlquery }}&var-prefix={{
+        $labels.dir_prefix | urlquery }}&var-window=7d
+  - alert: AgentHookSilent
+    expr: sum by (repo, hook) (last_over_time(agent_hook_silent{window="7d"}[26h]) and on (job, instance, repo)
+      topk by (repo) (1, max by (job, instance, repo) (last_over_time(agent_hook_health[26h])) * 0 + on (job, instance)
+      group_left () last_over_time(agent_export_timestamp_seconds[26h]))) > 0
+    for: 1h
+    labels:
+      severity: warning
+    annotations:
+      summary: The hook {{ $labels.hook }} ({{ $labels.repo }}) is registered, but has not run in 7 days.
+      runbook: docs/runbook.md#agenthooksilent
+  - alert: AgentExportsStopped
+    expr: time() - max by (job) (last_over_time(agent_export_timestamp_seconds[7d])) > 26 * 3600
+    for: 1m
+    labels:
+      severity: warning
+    annotations:
+      summary: No gauges from {{ $labels.job }} for over 26h, so the other agent alerts cannot fire.
+      runbook: docs/runbook.md#agentexportsstopped
