@@ -26,9 +26,9 @@ generate: .venv/.installed-dev
 	$(BIN)/python -m tests.generated_files
 	$(BIN)/python -m dashboards.generate
 
-# make bench TRANSCRIPTS=FOLDER
+# make bench TRANSCRIPTS=FOLDER OPTIONS=--large
 bench: .venv/.installed
-	$(BIN)/python benchmarks/speed.py $(TRANSCRIPTS)
+	$(BIN)/python benchmarks/speed.py $(TRANSCRIPTS) $(OPTIONS)
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'

@@ -1,5 +1,6 @@
 """The command group. A command's module is imported only when it runs, to keep `--help` quick."""
 
+import gc
 import io
 import os
 import sys
@@ -21,6 +22,8 @@ COMMANDS = {
     "store": "Back up, inspect or delete from the processor's store.",
     "hooks": "Audit hooks: did that hook fire?",
     "report-job": "Write dated reports from Prometheus or a processor, on a schedule.",
+    "experiment": "Run an agent with and without a change, and compare.",
+    "provenance": "Show by which way a phrase reached the model.",
     "doctor": "Check which sessions, settings and endpoint are found.",
 }
 EXAMPLES = """\b
@@ -74,6 +77,8 @@ def cli() -> None:
 
 
 def run() -> None:
+    # Reading makes millions of small objects and few cycles, so the default pace of collection is wasted.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

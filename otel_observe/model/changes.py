@@ -1,6 +1,6 @@
 """File accesses as an agent recorded them. Content is kept only as fingerprints, which never leave."""
 
-from hashlib import blake2b
+from hashlib import sha256
 
 import msgspec
 
@@ -31,7 +31,8 @@ class View(msgspec.Struct, frozen=True, gc=False):
 
 
 def fingerprint(text: str) -> str:
-    return blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
+    # Whole files go through here, and processors have instructions for this hash.
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
 def swap(old: str, new: str) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from otel_observe.model.account import Account
-from otel_observe.model.steps import Outcome
+from otel_observe.model.steps import Outcome, trace_id_of
 from otel_observe.readers import claude_code_tools as tools
 from otel_observe.readers.claude_code_tasks import NOTIFICATION, STARTED, BackgroundTasks
 from otel_observe.readers.contract import Glance, Reader, Record, text_at, text_of
@@ -99,6 +99,7 @@ class _Conversation:
         # A queue an id, as copies made by other tools give many calls the same one.
         self.waiting: defaultdict[str, deque[tuple[Call, tools.ToolInput | None]]] = defaultdict(deque)
         self.tasks = BackgroundTasks()
+        self.setting: tuple[str | None, ...] = ()
 
     def message(self, line: Line, message: Message) -> Fate:
         if line.uuid in self.lanes and is_unique_id(line.uuid):
@@ -117,9 +118,13 @@ class _Conversation:
         recording = self.recording
         recording.lane = self.lane_of(line)
         recording.saw_time(time)
-        recording.version = recording.version or line.version or ""
         if recording.lane == MAIN_LANE:
             recording.is_subagent = False
+        setting = (line.cwd, line.git_branch, line.version)
+        if setting == self.setting:
+            return
+        self.setting = setting
+        recording.version = recording.version or line.version or ""
         if line.cwd:
             recording.current_cwd = line.cwd
             if not recording.cwd:
@@ -336,6 +341,22 @@ def _adopt_parent(recording: Recording, path: Path) -> None:
                     recording.origin = _origin(line, line.message)
                     recording.cwd, recording.branch = start.cwd or recording.cwd, start.git_branch or ""
                     return
+
+
+def traces_in(path: Path) -> dict[str, str]:
+    """The trace of a session's own file, by the ids that the session goes by. Empty before its first reply."""
+    with closing(Source(path, Account()).records(_line, whole=False)) as lines:
+        for line in lines:
+            is_reply = line.type == "assistant" and not (line.is_sidechain or line.agent_id)
+            if (
+                is_reply
+                and line.message
+                and line.message.model != SYNTHETIC
+                and not line.is_api_error_message
+            ):
+                trace_id = trace_id_of(AGENT, _origin(line, line.message))
+                return dict.fromkeys(filter(None, (line.session_id, path.name.partition(".")[0])), trace_id)
+    return {}
 
 
 def _read(source: Source, shell_for: ShellFor) -> Iterator[Recording]:

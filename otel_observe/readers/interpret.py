@@ -1,11 +1,16 @@
 """Turns what a reader recorded into steps. One set of rules for every agent; nothing private gets past."""
 
 import heapq
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import accumulate
+from operator import itemgetter
+
+import msgspec
 
 from otel_observe.model.paths import ROOT, folder_of, is_within
 from otel_observe.model.steps import (
@@ -23,8 +28,9 @@ from otel_observe.model.steps import (
 )
 from otel_observe.readers.file_history import FileHistory
 from otel_observe.readers.path_rules import is_instructions
-from otel_observe.readers.recording import MAIN_LANE, Call, Recording, Tokens
+from otel_observe.readers.recording import MAIN_LANE, Call, Recording
 from otel_observe.readers.repos import Repo, RepoMap
+from otel_observe.readers.run_folders import UNNAMED_EXPERIMENT, is_in_run_folder
 from otel_observe.readers.secrets import scrub_command, scrub_name
 from otel_observe.readers.signatures import error_signature
 from otel_observe.readers.workspace import Workspace
@@ -33,14 +39,17 @@ from otel_observe.shell import WHOLE_REPO
 MAX_NAME = 200
 MAX_TOKENS = 1 << 40
 _UNFINISHED = sys.maxsize
+_VENDOR_ID = re.compile(r"(?:(?:toolu|msg|call)_[A-Za-z0-9]{1,40})?")
 
 
 def interpret(recordings: Iterable[Recording], workspace: Workspace) -> Iterator[Session]:
     """The sessions in the recordings of files that were read together."""
-    for family in _families([recording for recording in recordings if recording.calls]):
-        session = _session(family, workspace)
-        if session.steps:
-            yield session
+    with_calls = [recording for recording in recordings if recording.calls]
+    sessions = [_session(family, workspace) for family in _families(with_calls)]
+    # Calls point back to their recording, so they would otherwise wait for the garbage collector.
+    for recording in with_calls:
+        recording.calls = []
+    return (session for session in sessions if session.steps)
 
 
 def _families(recordings: list[Recording]) -> Iterator[list[Recording]]:
@@ -71,11 +80,13 @@ def _session(family: Sequence[Recording], workspace: Workspace) -> Session:
     if options.rename:
         for step in steps:
             step.repo = options.rename
+    if is_in_run_folder(head.cwd):
+        for step in steps:
+            step.experiment = UNNAMED_EXPERIMENT
     return Session(trace_id, merge_steps(steps))
 
 
-@dataclass(slots=True)
-class _Entry:
+class _Entry(msgspec.Struct):
     call: Call
     step: Step
     repo: Repo
@@ -110,7 +121,7 @@ class _Interpreter:
 
     def steps(self) -> list[Step]:
         by_recording = [list(self.entries(recording)) for recording in self.family]
-        for _, entry in heapq.merge(*map(_in_order_of_results, by_recording), key=lambda timed: timed[0]):
+        for _, entry in heapq.merge(*map(_in_order_of_results, by_recording), key=itemgetter(0)):
             self.touch_files(entry)
             if entry.step.outcome is Outcome.OK and entry.call.command and entry.call.command.commits:
                 for (repo, _), history in self.files.items():
@@ -141,8 +152,9 @@ class _Interpreter:
         for call in recording.calls:
             folder, place = self.repos.enter(call.cwd, call.workdir)
             repo = place[0] if place else repo
-            start = call.start or (min(previous_end, call.end) if call.end else previous_end)
-            previous_end = max(call.end or start, start)
+            start, end = call.start, call.end
+            start = start or (min(previous_end, end) if end else previous_end)
+            previous_end = end if end and end > start else start
             step = Step(
                 span_id_of(self.trace_id, call.key),
                 call.operation,
@@ -155,7 +167,7 @@ class _Interpreter:
                 parent_id=self.lane_id(call.lane),
                 seq=positions[call.lane],
                 dir=place[1] if place else ROOT,
-                call_id=_name(call.call_id),
+                call_id=_call_id(call.call_id),
                 model=_name(call.model),
                 timing=call.timing if has_times else Timing.FILE,
                 thread_id=thread_id,
@@ -292,10 +304,9 @@ def _copy_result(call: Call, step: Step) -> None:
         if step.kind is CommandKind.TEST:
             step.verdict = call.verdict or Verdict.UNKNOWN
     if call.tokens:
-        counts = Tokens(
-            *(count if count is not None and 0 <= count < MAX_TOKENS else None for count in call.tokens)
-        )
-        step.input_tokens, step.output_tokens, step.cache_read_tokens, step.cache_write_tokens = counts
+        step.input_tokens, step.output_tokens, step.cache_read_tokens, step.cache_write_tokens = [
+            count if count is not None and 0 <= count < MAX_TOKENS else None for count in call.tokens
+        ]
 
 
 def _in_order_of_results(entries: list[_Entry]) -> Iterator[tuple[int, _Entry]]:
@@ -312,7 +323,7 @@ def _place(entries: list[_Entry]) -> None:
         call, step = entry.call, entry.step
         trail = trails[call.lane, entry.repo]
         finished = call.finished or _UNFINISHED
-        kept = [path for path in step.written if path not in step.deleted]
+        kept = [path for path in step.written if path not in step.deleted] if step.deleted else step.written
         if kept:
             trail.edited.append((finished, folder_of(kept[-1])))
         if step.read:
@@ -325,5 +336,11 @@ def _distinct(paths: Sequence[str | None]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, paths)))
 
 
+@lru_cache(maxsize=1024)
 def _name(text: str) -> str:
-    return scrub_name(text[:MAX_NAME]) if text else ""
+    return scrub_name(text[:MAX_NAME])
+
+
+def _call_id(text: str) -> str:
+    """No two are alike, so no cache helps; but a vendor's own shape needs no scrubbing."""
+    return text if _VENDOR_ID.fullmatch(text) else scrub_name(text[:MAX_NAME])

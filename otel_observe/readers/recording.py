@@ -1,9 +1,10 @@
 """What a reader fills in: one session as one file tells it, with paths and text still private."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import msgspec
 
 from otel_observe.model.changes import Change, View
 from otel_observe.model.steps import Operation, Outcome, Timing, Verdict
@@ -19,7 +20,11 @@ ShellFor = Callable[[str], Shell]
 
 def is_unique_id(identifier: str) -> bool:
     """Vendors' ids are long and random. Gateways count from 1, and copies put a word in their place."""
-    return len(identifier) >= _SHORTEST_UNIQUE_ID and "REDACTED" not in identifier.upper()
+    return (
+        len(identifier) >= _SHORTEST_UNIQUE_ID
+        and "REDACTED" not in identifier
+        and "redacted" not in identifier
+    )
 
 
 class Tokens(NamedTuple):
@@ -31,8 +36,7 @@ class Tokens(NamedTuple):
     cache_write: int | None = None
 
 
-@dataclass(slots=True, eq=False)
-class Call:
+class Call(msgspec.Struct, eq=False):
     """A tool call, a model reply or an error. Say what it asks for, then how it ended."""
 
     recording: "Recording"
@@ -141,7 +145,7 @@ class Recording:
     first_ns: int | None = None
     last_ns: int | None = None
     calls: list[Call] = field(default_factory=list)
-    _keys: Counter[str] = field(default_factory=Counter)
+    _keys: dict[str, int] = field(default_factory=dict)
     _results: int = 0
 
     def saw_time(self, time: int | None) -> None:
@@ -187,7 +191,7 @@ class Recording:
             f"{operation}/{call_id}" if is_unique_id(call_id) else f"{operation}/{self.lane}/{call_id}/{key}"
         )
         # A missing or repeated id is told apart by its position among its like.
-        repeats = self._keys[key]
+        repeats = self._keys.get(key, 0)
         self._keys[key] = repeats + 1
         self.saw_time(start)
         call = Call(

@@ -40,7 +40,7 @@ def open_utf8(path: Path, *, whole: bool = True) -> Iterator[IO[bytes]]:
 
 
 def _buffered(raw: io.RawIOBase, whole: bool) -> "io.BufferedReader[Any]":
-    return io.BufferedReader(raw, MIB // 4 if whole else MIB // 64)
+    return io.BufferedReader(raw, MIB // 16 if whole else MIB // 64)
 
 
 class _Chunks(io.RawIOBase):

@@ -1,12 +1,10 @@
 """Timestamps in the spellings that agents and people use."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from otel_observe.model.steps import SECOND_NS
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 # 1990 to 2200. Outside it a value is a placeholder or a slip, and may not fit 64 bits.
 _EARLIEST_NS, _LATEST_NS = 631_152_000 * SECOND_NS, 7_258_118_400 * SECOND_NS
 _ZONE_WORD = re.compile(r"\s*(?:UTC|GMT)(?=[+-]|$)", re.IGNORECASE)
@@ -19,19 +17,20 @@ def parse_time(value: object) -> int | None:
     """Nanoseconds since 1970, or None. A time with no zone is UTC; a number's unit is told by its size."""
     if isinstance(value, str):
         try:
-            moment: datetime | None = datetime.fromisoformat(value)
+            # Bare digits can also pass for a compact date.
+            moment = None if value.isdigit() else datetime.fromisoformat(value)
         except ValueError:
             moment = None
-        # Bare digits can also pass for a compact date.
-        if moment is None or value.isdigit():
+        if moment is None:
             try:
                 return parse_time(int(value) if value.isdigit() else float(value))
             except ValueError:
                 moment = _parse_loosely(value.strip()[:80])
         if moment is None:
             return None
+        # A float holds a time in this range to well within a microsecond.
         nanoseconds = (
-            ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND * 1000
+            round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1e6) * 1000
         )
         return nanoseconds if _EARLIEST_NS <= nanoseconds < _LATEST_NS else None
     if isinstance(value, int | float) and not isinstance(value, bool):

@@ -1,0 +1,37 @@
+"""The package as users get it: from a wheel or a git URL, run far from the checkout."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.processor import clean_environ
+
+ROOT = Path(__file__).parent.parent
+# pip needs the real home for its settings and cache, which the tests' own fixture hides.
+PIP_ENVIRON = dict(os.environ)
+
+pytestmark = pytest.mark.stack
+
+
+def pip(python, *arguments):
+    command = [python, "-m", "pip", "--quiet", *map(str, arguments), "--constraint", ROOT / "constraints.txt"]
+    subprocess.run(command, env=PIP_ENVIRON, check=True)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_demo_works_outside_the_checkout(tmp_path, home, source):
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    programs = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin")
+    if source == "wheel":
+        pip(programs / "python", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+    pip(programs / "python", "install", next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}"))
+
+    command = [programs / "otel-observe", "demo", "--page", "report.html"]
+    result = subprocess.run(
+        command, cwd=home, env=clean_environ(home), capture_output=True, text=True, check=True
+    )
+    assert "make test-orders" in result.stdout
+    assert "services/orders" in (home / "report.html").read_text(encoding="utf-8")
