@@ -16,6 +16,7 @@ from otel_observe.convert.converter import Converter
 from otel_observe.convert.destination import Destination, to_archive, to_endpoint, to_sink
 from otel_observe.convert.receipts import Receipts, default_path
 from otel_observe.convert.run import Conversion
+from otel_observe.hooks.export import HookExport
 from otel_observe.model.steps import Content
 from otel_observe.otlp.signals import Signal
 from otel_observe.sources.plan import Planner, Selection
@@ -79,7 +80,8 @@ def command(
     """Send transcripts as OTLP spans and logs. Only what is new is sent.
 
     A PATH is a file or a folder in any supported format, or - for standard input. With none, it takes
-    REPO's .agent-traces/ and the installed agents' sessions that ran in REPO.
+    REPO's .agent-traces/ and the installed agents' sessions that ran in REPO. REPO's hook records go
+    too, unless a PATH is named with no --repo.
 
     Exits 1 if anything was not delivered.
     """
@@ -100,9 +102,10 @@ def command(
     for each, reason in destination.left_out.items():
         warn(f"{each.items.capitalize()} are not sent: {reason}.")
     conversion = Conversion(Converter(destination, receipts, since_ns=since), workers=usable_cores())
-    is_whole = _convert_once(planner, conversion)
+    hooks = HookExport(conversion.converter, planner.selection, is_watching=watch)
+    is_whole = _convert_once(planner, conversion, hooks)
     if watch:
-        is_whole = _watch(planner, conversion)
+        is_whole = _watch(planner, conversion, hooks)
     context.exit(0 if is_whole else 1)
 
 
@@ -116,14 +119,15 @@ def _destination(
     return to_endpoint(endpoint, protocol, os.environ, metrics=metrics)
 
 
-def _convert_once(planner: Planner, conversion: Conversion) -> bool:
+def _convert_once(planner: Planner, conversion: Conversion, hooks: HookExport) -> bool:
     converter = conversion.converter
     is_dry = isinstance(converter.destination.sink, DryRun)
     plan = planner.plan()
     units = conversion.due(plan)
     with progress("Converting", 0 if is_dry else sum(unit.size for unit in units)) as advance:
         conversion.send_steps(plan, units, advance)
-    conversion.send_gauges(plan, time.time_ns())
+    hooks.send(plan, time.time_ns())
+    conversion.send_gauges(plan, time.time_ns(), hooks.gauges(plan, time.time_ns()))
     warn_of_input(plan.account)
     tally = converter.tally
     if not (tally.trace_ids or tally.unchanged_files):
@@ -136,7 +140,7 @@ def _convert_once(planner: Planner, conversion: Conversion) -> bool:
     return not tally.undelivered and not plan.account.refused_files
 
 
-def _watch(planner: Planner, conversion: Conversion) -> bool:
+def _watch(planner: Planner, conversion: Conversion, hooks: HookExport) -> bool:
     """Runs until it is stopped. Says whether the last pass left nothing undelivered."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     converter = conversion.converter
@@ -148,9 +152,10 @@ def _watch(planner: Planner, conversion: Conversion) -> bool:
             time.sleep(pause)
             plan = planner.plan()
             conversion.send_steps(plan, conversion.due(plan))
+            hooks.send(plan, time.time_ns())
             tally = converter.tally
             if tally.trace_ids or time.monotonic() - gauges_sent > GAUGE_SECONDS:
-                conversion.send_gauges(plan, time.time_ns())
+                conversion.send_gauges(plan, time.time_ns(), hooks.gauges(plan, time.time_ns()))
                 gauges_sent = time.monotonic()
             warn_of_input(plan.account)
             if is_whole:

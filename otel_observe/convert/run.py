@@ -8,6 +8,7 @@ from otel_observe.analysis.gauges import take_snapshot
 from otel_observe.analysis.retirement import Published, zero_retired
 from otel_observe.convert.converter import Converter
 from otel_observe.convert.receipts import digest
+from otel_observe.model.gauges import Snapshot
 from otel_observe.otlp.encode import resource_of
 from otel_observe.otlp.gauges import gauge_requests
 from otel_observe.otlp.signals import Signal
@@ -57,7 +58,7 @@ class Conversion:
         if not converter.tally.undelivered:
             self._read.update(units)
 
-    def send_gauges(self, plan: Plan, now_ns: int) -> None:
+    def send_gauges(self, plan: Plan, now_ns: int, others: Snapshot | None = None) -> None:
         if self._collection is None:
             return
         converter = self.converter
@@ -67,7 +68,7 @@ class Conversion:
         note = digest(ascii((plan.options.root, [path.absolute() for path in plan.looked_in])).encode())
         stored = receipts.notes(key).get(note)
         before = msgspec.msgpack.decode(stored, type=Published) if stored else Published()
-        snapshot = take_snapshot(self._collection.history(), now_ns)
+        snapshot = take_snapshot(self._collection.history(), now_ns) | (others or {})
         receipts.set_notes(key, [(note, msgspec.msgpack.encode(zero_retired(snapshot, before, now_ns)))])
         resource = resource_of({"service.instance.id": INSTANCE_ID} | destination.resource)
         for request in gauge_requests(snapshot, now_ns, resource):

@@ -28,6 +28,8 @@ class Evidence:
     records: list[HookRecord]
     unattributed: list[HookRecord]
     problems: list[Problem]
+    # When recording was last switched or cleared.
+    switched_ns: int = 0
 
     @property
     def hooks(self) -> list[Hook]:
@@ -48,7 +50,7 @@ def gather(folder: Path, logs: Sequence[Path] = ()) -> Evidence:
     return evidence
 
 
-def select(project: Path, stored: Iterable[HookRecord], sightings: Iterable[Sighting]) -> Evidence:
+def select(project: Path, stored: Sequence[HookRecord], sightings: Iterable[Sighting]) -> Evidence:
     registry = read_registry(project)
     namer = Namer(str(project))
 
@@ -66,9 +68,9 @@ def select(project: Path, stored: Iterable[HookRecord], sightings: Iterable[Sigh
             records.append(_record(each, target))
     unique = list({record.id: record for record in reversed(records)}.values())[::-1]
     own = _in_order([record for record in unique if is_ours(record.project)])
-    return Evidence(
-        project, registry, own, [each for each in unique if not each.project], [*registry.problems]
-    )
+    unattributed = [record for record in unique if not record.project]
+    switched = (record.time_ns or 0 for record in stored if record.component in stores.RECORDERS_OWN)
+    return Evidence(project, registry, own, unattributed, [*registry.problems], max(switched, default=0))
 
 
 def _record(sighting: Sighting, target: Target) -> HookRecord:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from otel_observe.model import attributes as names
+from otel_observe.model.hooks import HookAudit, HookEvent
 from otel_observe.model.steps import (
     SECOND_NS,
     CommandKind,
@@ -21,6 +22,8 @@ MAX_ATTRIBUTES = 256
 MAX_NAME = 256
 MAX_TEXT = 4096
 MAX_PATHS = 10_000
+# Automatic depth keeps every ancestor of a folder, which takes the square of its depth in memory.
+MAX_FOLDERS = 64
 MAX_COUNT = 1 << 40
 # 1990 to 2200.
 EARLIEST_NS, LATEST_NS = 631_152_000 * SECOND_NS, 7_258_118_400 * SECOND_NS
@@ -57,6 +60,7 @@ class _InvalidError(Exception):
 @dataclass
 class Decoded:
     by_trace: dict[str, list[Step]] = field(default_factory=dict)
+    hooks: list[HookEvent | HookAudit] = field(default_factory=list)
     # Records that are not ours, and ours that are malformed, with the first one's fault.
     ignored: int = 0
     rejected: int = 0
@@ -73,6 +77,7 @@ class Decoded:
     def extend(self, other: "Decoded") -> None:
         for trace_id, steps in other.by_trace.items():
             self.by_trace.setdefault(trace_id, []).extend(steps)
+        self.hooks += other.hooks
         self.ignored += other.ignored
         self.rejected += other.rejected
         self.fault = self.fault or other.fault
@@ -189,10 +194,18 @@ def _paths(key: str, values: Iterable[Any]) -> tuple[str, ...]:
     paths = tuple(dict.fromkeys(value.string_value for value in values))
     if len(paths) > MAX_PATHS or not all(0 < len(path) <= MAX_TEXT for path in paths):
         raise _InvalidError(f"{key} must hold at most {MAX_PATHS} paths of at most {MAX_TEXT} characters")
+    _check_depth(key, paths)
     return paths
 
 
+def _check_depth(key: str, paths: Iterable[str]) -> None:
+    for path in paths:
+        if path.count("/") > MAX_FOLDERS:
+            raise _InvalidError(f"{key} is more than {MAX_FOLDERS} folders deep")
+
+
 def _checked(fields: dict[str, Any]) -> dict[str, Any]:
+    _check_depth(names.DIR, (fields.get("dir", ""),))
     for name in _LABELS:
         if len(fields.setdefault(name, "unknown")) > MAX_NAME:
             raise _InvalidError(f"{TEXTS[name]} is longer than {MAX_NAME} characters")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from otel_observe.processor.precedence import Name, transcript_names
-from otel_observe.processor.store import DamagedStoreError, Store, StoreView
+from otel_observe.processor.store import DamagedStoreError, Store, StoreView, hooks
 
 
 def delete_session(store: Store, session_id: str) -> int:
@@ -21,8 +21,11 @@ def delete_session(store: Store, session_id: str) -> int:
             doomed.add(session_id.lower())
             names |= _names_of(view, session_id)
         twins = _native_twins(view, names)
+    had_hooks = hooks.remove_hooks_of_sessions(
+        store.database, {session_id, *doomed, *(name for _, name in names)}
+    )
     # Twins go first, or they would count for a moment.
-    return store.remove(twins) + store.remove(sorted(doomed))
+    return store.remove(twins) + store.remove(sorted(doomed)) or min(had_hooks, 1)
 
 
 def delete_repos(store: Store, repos: Collection[str]) -> int:
@@ -42,11 +45,13 @@ def delete_repos(store: Store, repos: Collection[str]) -> int:
     store.remove([*twins, *whole])
     for trace_id in partly:
         store.remove_steps(trace_id, lambda step: step.repo in repos)
-    return len({*twins, *whole, *partly})
+    had_hooks = hooks.remove_hooks_of_repos(store.database, repos)
+    return len({*twins, *whole, *partly}) or min(had_hooks, 1)
 
 
 def expire(store: Store, before_ns: int) -> int:
-    """Delete the sessions whose newest step is older than this."""
+    """Delete the sessions whose newest step is older than this, and the hook records that are."""
+    hooks.remove_hooks_before(store.database, before_ns)
     with store.view() as view:
         idle = view.idle_since(before_ns)
     return store.remove(idle, idle_since=before_ns)

@@ -11,11 +11,13 @@ from typing import Any
 from otel_observe.config import Config
 from otel_observe.model.steps import DAY_NS, Step
 from otel_observe.otlp.decode import Decoded, decode_spans
+from otel_observe.otlp.hook_logs import take_hooks
 from otel_observe.otlp.signals import Signal
 from otel_observe.processor.health import Health, log
 from otel_observe.processor.native import decode_native
 from otel_observe.processor.refusals import Reason, RefusedError
 from otel_observe.processor.store import Store, StoreError
+from otel_observe.processor.store.hooks import add_hooks
 from otel_observe.processor.unpacking import Payload, unpack
 
 MAX_BACKLOG_BYTES = 64 << 20
@@ -101,6 +103,7 @@ class Ingest:
                 whole.extend(decode_spans(request, latest_ns=latest_ns))
             else:
                 whole.extend(decode_native(request, self._config, latest_ns))
+                take_hooks(request, latest_ns, whole)
         return whole
 
     def _commit(self, group: list[tuple[Signal, Decoded, "Future[Any]"]]) -> None:
@@ -110,6 +113,7 @@ class Ingest:
                 by_trace.setdefault(trace_id, []).extend(steps)
         try:
             self._store.add(by_trace)
+            add_hooks(self._store.database, [record for _, decoded, _ in group for record in decoded.hooks])
         except Exception as error:
             if isinstance(error, StoreError) or len(group) == 1:
                 for _, _, answer in group:
@@ -123,7 +127,8 @@ class Ingest:
                 answer.set_result(self._response(signal, decoded))
 
     def _response(self, signal: Signal, decoded: Decoded) -> Any:
-        self._health.accepted.labels(signal.label).inc(sum(map(len, decoded.by_trace.values())))
+        accepted = sum(map(len, decoded.by_trace.values())) + len(decoded.hooks)
+        self._health.accepted.labels(signal.label).inc(accepted)
         self._health.ignored.labels(signal.label).inc(decoded.ignored)
         response: Any = signal.response_class()
         if decoded.rejected:

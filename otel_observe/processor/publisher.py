@@ -19,6 +19,7 @@ from otel_observe.otlp.settings import resource_attributes
 from otel_observe.otlp.signals import Signal
 from otel_observe.processor.follower import Follower
 from otel_observe.processor.health import Health
+from otel_observe.processor.hook_gauges import HookGauges
 from otel_observe.processor.series_limit import limit_series
 from otel_observe.processor.settings import Settings
 from otel_observe.processor.store import Store, StoreError, StoreView
@@ -44,6 +45,7 @@ class Publisher:
         self._follower = follower
         self._health = health
         self._max_series = settings.max_series
+        self._hooks = HookGauges(settings.config.aliases)
         self._resource = resource_of(
             resource_attributes(settings.environ) | {"service.instance.id": store.instance_id}
         )
@@ -76,7 +78,7 @@ class Publisher:
         now_ns = time.time_ns()
         if not self.leads():
             return {}, now_ns
-        snapshot = take_snapshot(reporter.history, now_ns)
+        snapshot = take_snapshot(reporter.history, now_ns) | self._hooks.take(view, now_ns)
         before = _unpacked(view.note(_NOTE))
         after = zero_retired(snapshot, before, now_ns)
         dropped = limit_series(snapshot, after, self._max_series)

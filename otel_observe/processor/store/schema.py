@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Sequence
 
+from otel_observe.processor.store import hooks
 from otel_observe.processor.store.database import Database, Sql, StoreError
 
 # A store's version is how many of these it has had. Add to the end, and never change an entry.
@@ -19,6 +20,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE observe_steps (
             session BIGINT NOT NULL, span BIGINT NOT NULL, step {bytes} NOT NULL, PRIMARY KEY (session, span)
         ) {clustered}""",
+        *hooks.TABLES,
     ),
 )
 
