@@ -4,12 +4,20 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from typing import NamedTuple
 
 from otel_observe.analysis import catalogue
 from otel_observe.analysis.hotspots import MIN_SESSIONS
 from otel_observe.model.report import Prefix
 from otel_observe.report import wording
+
+
+class Sample(NamedTuple):
+    """What stands behind a value, and how much of it is enough."""
+
+    size: Callable[[Prefix], int]
+    enough: int = MIN_SESSIONS
+    noun: str = "session"
 
 
 @dataclass(frozen=True)
@@ -18,8 +26,8 @@ class Column:
     definition: str
     value: Callable[[Prefix], float | None]
     write: Callable[[float | None], str]
-    # The sessions behind a value. None for a plain count, which is exact however small.
-    sessions: Callable[[Prefix], int] | None
+    # None for a plain count, which is exact however small.
+    sample: Sample | None
     # Where one shade ends, in rising order. They are fixed, so that a healthy repo looks pale.
     bounds: tuple[float, ...]
     write_bound: Callable[[float], str]
@@ -29,7 +37,7 @@ class Column:
         return self.write(self.value(row))
 
     def is_thin(self, row: Prefix) -> bool:
-        return self.sessions is not None and self.sessions(row) < MIN_SESSIONS
+        return self.sample is not None and self.sample.size(row) < self.sample.enough
 
     def shade(self, value: float) -> int:
         """From 0, the best."""
@@ -39,19 +47,13 @@ class Column:
     def legend(self) -> list[str]:
         """What each shade stands for."""
         ends = [self.write_bound(bound) for bound in self.bounds]
-        bands = [
-            f"up to {ends[0]}" if self.bounds[0] else ends[0],
-            *(f"to {high}" for _, high in pairwise(ends)),
-            f"over {ends[-1]}",
-        ]
-        if self.higher_is_better:
-            return [bands[-1], *(f"over {low}" for low in ends[-2::-1]), f"{ends[0]} or less"]
-        return bands
+        bands = [f"{ends[0]} or less" if self.bounds[0] else ends[0], *(f"over {end}" for end in ends)]
+        return bands[::-1] if self.higher_is_better else bands
 
 
 def _of_metric(
     metric: catalogue.Metric,
-    sessions: Callable[[Prefix], int] | None,
+    sample: Sample | None,
     bounds: tuple[float, ...],
     write_bound: Callable[[float], str] = "{:g}".format,
     value: Callable[[Prefix], float | None] | None = None,
@@ -61,25 +63,20 @@ def _of_metric(
         metric.definition,
         value or (lambda row: getattr(row.metrics, metric.name)),
         partial(wording.metric_value, metric),
-        sessions,
+        sample,
         bounds,
         write_bound,
         metric.higher_is_better,
     )
 
 
-def _ran_commands(row: Prefix) -> int:
-    return row.samples.command_sessions
-
-
-def _at_home(row: Prefix) -> int:
-    return row.samples.home_sessions
-
-
 def _unverified_share(row: Prefix) -> float | None:
-    return row.samples.unverified_sessions / _at_home(row) if _at_home(row) else None
+    samples = row.samples
+    return samples.unverified_sessions / samples.home_sessions if samples.home_sessions else None
 
 
+_ran_commands = Sample(lambda row: row.samples.command_sessions)
+_at_home = Sample(lambda row: row.samples.home_sessions)
 _percent = "{:.0%}".format
 
 COLUMNS = (
@@ -96,7 +93,7 @@ COLUMNS = (
     ),
     _of_metric(
         catalogue.TIME_TO_FIRST_VERIFY,
-        lambda row: row.samples.timed_verifications,
+        Sample(lambda row: row.samples.timed_verifications),
         (60, 180, 600, 1800),
         lambda seconds: f"{seconds / 60:g} min",
     ),
@@ -105,7 +102,7 @@ COLUMNS = (
     _of_metric(catalogue.CROSS_BOUNDARY_READS, None, (0, 10, 50, 200)),
     _of_metric(
         catalogue.ROLLBACK_FREQUENCY,
-        lambda row: max(_ran_commands(row), _at_home(row)),
+        Sample(lambda row: row.counts.edits, 10, "edit"),
         (0.02, 0.05, 0.1, 0.2),
         _percent,
     ),

@@ -10,8 +10,9 @@ from otel_observe.report.page.squarify import Box, squarify
 
 # Past this, tiles are too small to read. Hotspots always keep their own.
 MAX_TILES = 120
-# The media query and the shape of `.map` under it, as in style.css.
-_SCREENS = (("all", 2.8), ("(max-width:640px)", 0.9))
+FEW_TILES = 12
+# A media query, then the map's width over its height with few tiles and with more.
+_SCREENS = (("all", 4.0, 2.6), ("(max-width:640px)", 1.1, 0.8))
 
 
 @dataclass
@@ -66,10 +67,15 @@ def regions(report: Report) -> list[Region]:
 
 def positions(found: list[Region]) -> str:
     """As a style sheet, since the page's policy forbids `style` attributes."""
-    return "".join(f"@media {query}{{{''.join(_rules(found, aspect))}}}\n" for query, aspect in _SCREENS)
+    has_few = sum(len(region.tiles) for region in found) <= FEW_TILES
+    return "".join(
+        f"@media {query}{{{''.join(_rules(found, low if has_few else tall))}}}\n"
+        for query, low, tall in _SCREENS
+    )
 
 
 def _rules(found: list[Region], aspect: float) -> Iterator[str]:
+    yield f".map{{aspect-ratio:{aspect}}}"
     frames = squarify([region.work for region in found], aspect)
     for outer, (region, frame) in enumerate(zip(found, frames, strict=True)):
         yield _rule(f"r{outer}", frame)
