@@ -10,7 +10,20 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SHARED = os.environ.get("OTEL_OBSERVE_SHARED")
-AGENT_VARIABLES = ("OTEL_", "CLAUDE", "ANTHROPIC_", "CODEX_", "COPILOT_", "GEMINI_", "AI_BADGER_", "XDG_")
+AGENT_VARIABLES = (
+    "OTEL_",
+    "CLAUDE",
+    "ANTHROPIC_",
+    "CODEX_",
+    "COPILOT_",
+    "GEMINI_",
+    "AI_BADGER_",
+    "XDG_",
+    "OPENCODE_",
+    "OPENHANDS_",
+    "OH_PERSISTENCE",
+    "MSWEA_",
+)
 
 
 @pytest.fixture(autouse=True)

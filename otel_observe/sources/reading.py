@@ -90,6 +90,7 @@ class _UnitReader:
 
 
 def _recordings(sources: list[Source], workspace: Workspace, account: Account) -> Iterator[Recording]:
+    idle = []
     for source in sources:
         has_calls, problems = False, len(account.problems)
         for recording in _READERS[source.format].read(source, workspace.shell_for):
@@ -100,7 +101,10 @@ def _recordings(sources: list[Source], workspace: Workspace, account: Account) -
         if not has_calls and len(account.problems) > problems:
             account.refused_files += 1
         elif not has_calls:
-            account.skipped_files[source.name] = "no reply or tool call"
+            idle.append(source.name)
+    # Where a session spans files, a reader may take them all in with the first.
+    if len(idle) == len(sources):
+        account.skipped_files |= dict.fromkeys(idle, "no reply or tool call")
 
 
 _worker: list[_UnitReader] = []
