@@ -56,7 +56,7 @@ MEANINGS = {
     Measure.UNKNOWN_COMMANDS: "Commands with no recorded outcome.",
     Measure.REFUSALS: "Tool calls that a person or a rule refused.",
     Measure.INTERRUPTIONS: "Tool calls that were stopped.",
-    Measure.FAILED_EDITS: "Attempts to edit a file that failed.",
+    Measure.FAILED_EDITS: "Calls of an edit tool that failed.",
     Measure.REREADS: "Reads of what the same agent had already seen, with no edit between.",
     Measure.WASTED_MILLISECONDS: "Active time between failures and their recovery.",
     Measure.WASTED_TOKENS: "Output and uncached input tokens between failures and their recovery.",

@@ -94,12 +94,14 @@ def _counted(step: Step) -> list[tuple[str, Measure]]:
             counted.append((step.dir, _COMMANDS_BY_OUTCOME[step.outcome]))
         if is_hidden_failure(step):
             counted.append((step.dir, Measure.HIDDEN_TEST_FAILURES))
-    if step.written or step.unwritten or step.reread:
+    if step.unwritten:
+        # One bad hunk fails a whole patch, so the attempt counts once, not once a file.
+        counted.append((step.dir, Measure.FAILED_EDITS))
+    if step.written or step.reread:
         for paths, measure in (
             (step.written, Measure.EDITS),
             (step.reverted, Measure.REVERTS),
             (step.dangerous, Measure.DANGEROUS_EDITS),
-            (step.unwritten, Measure.FAILED_EDITS),
             (step.reread, Measure.REREADS),
         ):
             counted += [(folder_of(path), measure) for path in paths]

@@ -104,7 +104,8 @@ def _not_understood(account: Account) -> Iterator[str]:
     for reader in READERS:
         seen = [version for name, version in account.versions if name == reader.name]
         newest = max(seen, key=_numbers, default="")
-        if reader.checked_version and _numbers(newest) > _numbers(reader.checked_version):
+        checked = _numbers(reader.checked_version)
+        if _numbers(newest)[: len(checked)] > checked:
             yield f"{reader.name} {newest} is newer than {reader.checked_version}, the last version checked"
     for name, count in sorted(account.unknown.items()):
         yield f"{counted(count, 'record')} of unknown type {name}"

@@ -24,8 +24,8 @@ SKIPPED_TYPES = {
     **dict.fromkeys(("api-request-blob", "call-started", "progress", "tools-used"), "copy of another record"),
     **dict.fromkeys(
         "agent-color agent-name agent-setting ai-title api-request api-request-route api-request-shape "
-        "atis-latch attribution-snapshot cost-state custom-title file-history-delta file-history-snapshot last-prompt mode "
-        "permission-mode pr-link summary system tag worktree-state".split(),
+        "atis-latch attribution-snapshot cost-state custom-title file-history-delta file-history-snapshot "
+        "last-prompt mode permission-mode pr-link summary system tag worktree-state".split(),
         "bookkeeping",
     ),
 }

@@ -63,7 +63,8 @@ class _Page:
             for cause in hotspot.causes[:1]:
                 status = "resolved" if cause.resolved else f"last on {wording.day(cause.last_seen)}"
                 what = cause.signature or f"{cause.failed_command or 'a command'} failed"
-                yield from self.field("Cause", f"{what} ({counted(cause.count, 'time')}, {status})")
+                recurring = f"{what} ({counted(cause.count, 'time')}, {status})"
+                yield from self.field("Cause", recurring if cause.count > 1 else "no failure came up twice")
             for recommendation in hotspot.recommendations[:1]:
                 yield from self.field("Change", recommendation.text)
             yield from self.findings_in_brief(hotspot)

@@ -80,8 +80,7 @@ def _explain(problems: list[Problem], is_suspect: bool, is_bookkeeping_only: boo
         return Unrecognised(_not_a_transcript(problems[0].message), is_suspect, problems[0].line)
     if is_bookkeeping_only:
         return Unrecognised("empty")
-    known = ", ".join(reader.name for reader in READERS)
-    return Unrecognised(_not_a_transcript(f"its JSON is of no known format ({known}, OTLP)"), is_suspect)
+    return Unrecognised(_not_a_transcript("its JSON is of no format that otel-observe reads"), is_suspect)
 
 
 def _not_a_transcript(cause: str) -> str:
