@@ -63,6 +63,8 @@ def _notes(result: dict[str, Any]) -> Iterator[str]:
         yield "+ Seen only in transcripts, which leave out some runs."
     if count := result["window"]["unattributed"]:
         yield f"Left out: {counted(count, 'record')} with no project."
+    if count := result["other_projects_records"]:
+        yield f"Left out: {counted(count, 'record')} of other projects."
     if count := result["inline_commands"]:
         yield f"Left out: {counted(count, 'hook')} made only of shell built-ins, such as echo."
     if any(each["kind"] == "not_instrumented" for each in result["findings"]):

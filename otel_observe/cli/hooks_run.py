@@ -23,4 +23,5 @@ def run_and_exit(words: list[str], name: str) -> None:
         # Die as the hook did.
         os.kill(os.getpid(), -code)
         code = 128 - code
-    os._exit(code)
+    # Windows gives its codes unsigned, and takes them signed.
+    os._exit(code - (1 << 32) if code >= 1 << 31 else code)

@@ -28,6 +28,8 @@ class Evidence:
     records: list[HookRecord]
     unattributed: list[HookRecord]
     problems: list[Problem]
+    # How many records were of other projects.
+    elsewhere: int = 0
     # When recording was last switched or cleared.
     switched_ns: int = 0
 
@@ -63,14 +65,19 @@ def select(project: Path, stored: Sequence[HookRecord], sightings: Iterable[Sigh
         return registry.shown_as.get(text) or next(iter(namer.line(text)), None)
 
     records = [record for record in stored if record.component not in stores.RECORDERS_OWN]
+    elsewhere = sum(bool(record.project) and not is_ours(record.project) for record in records)
     for each in sightings:
-        if is_ours(each.cwd) and (target := target_of(each.shown_as)):
+        if not is_ours(each.cwd):
+            elsewhere += 1
+        elif target := target_of(each.shown_as):
             records.append(_record(each, target))
     unique = list({record.id: record for record in reversed(records)}.values())[::-1]
     own = _in_order([record for record in unique if is_ours(record.project)])
     unattributed = [record for record in unique if not record.project]
     switched = (record.time_ns or 0 for record in stored if record.component in stores.RECORDERS_OWN)
-    return Evidence(project, registry, own, unattributed, [*registry.problems], max(switched, default=0))
+    return Evidence(
+        project, registry, own, unattributed, [*registry.problems], elsewhere, max(switched, default=0)
+    )
 
 
 def _record(sighting: Sighting, target: Target) -> HookRecord:

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import sqlite3
 else:
-    # The public module also loads datetime and collections, which take longer than the write.
+    # The public module also loads datetime, which takes longer than the write.
     import _sqlite3 as sqlite3
 
 FORMAT_VERSION = 1

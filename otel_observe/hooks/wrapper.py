@@ -79,8 +79,11 @@ class _Run:
         event = "ok" if code == 0 else "block" if code == BLOCKING and self._can_block() else "fail"
         duration_ms = round(((self.ended or time.monotonic()) - self.began) * 1000, 1)
         self.note(event, duration_ms=duration_ms, exit_code=code if code >= 0 else 128 - code)
-        if self._db:
-            self._db.close()
+        try:
+            if self._db:
+                self._db.close()
+        except Exception:
+            self.is_on = False
 
     def _can_block(self) -> bool:
         """Python and dash also exit 2 when their script is missing."""
@@ -114,7 +117,7 @@ def _on_path(program: str) -> str:
 
 def _environment() -> dict[str, str]:
     """Under the C locale Python sets LC_CTYPE for itself, which would change how the hook's tools read text."""
-    environment = dict(os.environ)
+    environment = {name: value for name, value in os.environ.items() if name}
     if environment.get("LC_CTYPE") == "C.UTF-8" and (original := read_start("/proc/self/environ", 1 << 21)):
         del environment["LC_CTYPE"]
         for pair in original.split(b"\0"):
