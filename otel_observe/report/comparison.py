@@ -7,6 +7,7 @@ from click import style
 
 from otel_observe.analysis import catalogue
 from otel_observe.analysis.catalogue import Metric
+from otel_observe.analysis.statistics import MIN_SESSIONS
 from otel_observe.model.comparison import Change, ComparedPrefix, Comparison, Difference
 from otel_observe.model.text import counted, visible
 from otel_observe.report.wording import duration, metric_value
@@ -80,6 +81,8 @@ def _scope(result: Comparison) -> str:
 
 
 def _outcome(result: Comparison) -> str:
+    if not any(each.interval for row in result.prefixes for each in row.metrics.values()):
+        return f"Too few sessions to tell: no prefix has a metric from {MIN_SESSIONS} or more on each side."
     parts = [
         f"{change.value.capitalize()}: {', '.join(names)}."
         for change in _COLOURS
@@ -93,10 +96,9 @@ def _notes(result: Comparison, *, hidden: int, one_sided: int) -> Iterator[str]:
         yield f"Not shown: {counted(hidden, 'more prefix')} with no clear change. --json has them all."
     if one_sided:
         yield f"Not shown: {counted(one_sided, 'prefix')} with sessions on one side only."
-    yield (
-        f"Verdicts allow for {counted(result.comparisons, 'comparison')}, so an interval can miss 0 and still be "
-        "unclear. Unclear does not mean unchanged. Metrics that stayed at 0 are left out."
-    )
+    if result.comparisons > 1:
+        yield f"Verdicts allow for {result.comparisons:,} comparisons, so an interval can miss 0 and still be unclear."
+    yield "Unclear does not mean unchanged. Metrics that stayed at 0 are left out."
 
 
 def _rows(place: ComparedPrefix) -> Iterator[tuple[str, ...]]:

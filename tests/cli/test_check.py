@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from tests.support.cli import run
+from otel_observe.model.steps import Session
+from tests.support.cli import read, run
+from tests.support.processor import Processor
 from tests.support.shop import FIXED, make_checkout, struggle, write_session
 from tests.support.transcripts import read_of
 
@@ -111,3 +113,17 @@ def test_a_wrong_target_is_refused_with_its_file(shop, entry, fault):
 def test_with_no_targets_it_says_where_to_put_some(shop):
     assert "No targets to check" in run("check", shop).stderr
     assert statuses(shop) == []
+
+
+def test_a_processor_gives_the_same_statuses(shop, tmp_path):
+    settings(
+        shop, '[targets."services/billing"]\nagent_retry_count = 2\n[targets."*"]\nagent_read_fan_out = 1\n'
+    )
+    with Processor(tmp_path / "processor", grpc=False) as processor:
+        processor.send([Session(*each) for each in read(shop / ".agent-traces")[0].items()])
+        remote = statuses(shop, "--processor", processor.url, "--until", FIXED, exit_code=5)
+    assert (
+        remote
+        == statuses(shop, "--until", FIXED, exit_code=5)
+        == [("services/billing", "missed"), (None, "met")]
+    )

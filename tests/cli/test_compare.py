@@ -149,6 +149,7 @@ def test_a_filter_does_not_move_the_prefixes(tmp_path):
 
 
 def test_a_call_that_cannot_compare_says_why(shop):
+    assert "Too few sessions to tell" in run("compare", shop, "--at", "2026-02-02T00:00Z").stdout
     assert "no session ran after" in run("compare", shop, "--at", "2031-01-01").stdout
     assert (
         "must lie between" in run("compare", shop, "--at", FIXED, "--until", "2026-01-01", exit_code=2).stderr

@@ -2,8 +2,10 @@ import json
 
 import pytest
 
+from otel_observe.model.steps import Session
 from otel_observe.report.wording import NONE_FOUND_HERE
-from tests.support.cli import report_json, run
+from tests.support.cli import read, report_json, run
+from tests.support.processor import Processor
 from tests.support.shop import make_checkout, struggle, write_session
 from tests.support.transcripts import write_of
 
@@ -190,3 +192,14 @@ def test_archfits_real_json_and_sarif_give_the_same_findings(shop, shared):
     first, second, both = reported(shop, scans[0]), reported(shop, scans[1]), reported(shop, *scans)
     assert rules_in(first) == {"P1.LOC.002", "P4.VER.002"}
     assert first == second == both
+
+
+@pytest.mark.parametrize("depth", ["auto", "1", "2"])
+def test_findings_join_a_processors_hotspots_at_its_own_depth(shop, tmp_path, depth):
+    scan = sarif(result_at(f"{BILLING}/api/a.py", "in"), result_at("services/cart/a.py", "beside"))
+    (shop / "scan.json").write_text(json.dumps(scan))
+    with Processor(tmp_path / "processor", "--depth", depth, grpc=False) as processor:
+        processor.send([Session(*each) for each in read(shop / ".agent-traces")[0].items()])
+        report = report_json(shop, "--processor", processor.url, "--findings", shop / "scan.json")
+    prefix, rules = ("services", {"in", "beside"}) if depth == "1" else (BILLING, {"in"})
+    assert rules_in(report, prefix) == rules
