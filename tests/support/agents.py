@@ -20,8 +20,9 @@ import pytest
 PINNED = {
     "claude-code": ("@anthropic-ai/claude-code", "2.1.358", "claude"),
     "codex": ("@openai/codex", "0.177.3", "codex"),
+    "copilot-cli": ("@github/copilot", "1.0.102", "copilot"),
 }
-MODELS = {"claude-code": "claude-sonnet-4-5", "codex": "gpt-5.5"}
+MODELS = {"claude-code": "claude-sonnet-4-5", "codex": "gpt-5.5", "copilot-cli": "claude-sonnet-4-5"}
 # All that an agent under test finds on its PATH, besides itself.
 TOOLS = (
     "awk basename bash cat chmod cp cut date dirname echo env false find git grep head id ls make mkdir mv node "
@@ -106,7 +107,10 @@ def prepare(name, folder, model_url):
         "SHELL": str(tools / "bash"),
         "LANG": "C.UTF-8",
     }
-    environ |= _claude_code_environ(model_url) if name == "claude-code" else _codex_environ(home, model_url)
+    if name == "codex":
+        environ |= _codex_environ(home, model_url)
+    else:
+        environ |= _claude_code_environ(model_url) if name == "claude-code" else _copilot_environ(model_url)
     return Agent(name, program, home, environ)
 
 
@@ -125,6 +129,17 @@ def _claude_code_environ(model_url):
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_ERROR_REPORTING": "1",
         "DISABLE_TELEMETRY": "1",
+    }
+
+
+def _copilot_environ(model_url):
+    return {
+        "COPILOT_PROVIDER_BASE_URL": model_url,
+        "COPILOT_PROVIDER_TYPE": "anthropic",
+        "COPILOT_PROVIDER_API_KEY": "dummy",
+        "COPILOT_MODEL": MODELS["copilot-cli"],
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_AUTO_UPDATE": "false",
     }
 
 

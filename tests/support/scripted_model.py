@@ -49,7 +49,7 @@ class Hang:
 
 @dataclass(frozen=True)
 class Request:
-    # "claude-code" or "codex", by the protocol.
+    # "claude-code" or "codex", by the protocol. Copilot CLI speaks the first.
     agent: str
     body: dict
 
@@ -120,9 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
                 "error": {"type": "invalid_request_error", "message": "scripted refusal"},
             }
             return self._send(reply.status, "application/json", json.dumps(error))
-        events = (
-            _responses_events(reply) if agent == "codex" else _messages_events(reply, request.body["model"])
-        )
+        events = _responses_events(reply) if agent == "codex" else _messages_events(reply, request.body)
         stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
         return self._send(200, "text/event-stream", stream)
 
@@ -143,9 +141,11 @@ def _new_id(prefix):
     return f"{prefix}_{secrets.token_hex(12)}"
 
 
-def _messages_events(reply, model):
+def _messages_events(reply, body):
+    model = body["model"]
     if isinstance(reply, Shell):
-        reply = Call("Bash", {"command": reply.command})
+        is_copilot = any(tool.get("name") == "bash" for tool in body.get("tools", ()))
+        reply = Call("bash" if is_copilot else "Bash", {"command": reply.command, "description": "Run it"})
     if isinstance(reply, Say):
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply.text}
     else:

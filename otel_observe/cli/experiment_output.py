@@ -1,0 +1,108 @@
+"""An experiment's result for a terminal: a column a variant."""
+
+import textwrap
+from collections.abc import Iterator
+
+from click import style
+
+from otel_observe.analysis.catalogue import METRICS, Metric
+from otel_observe.analysis.statistics import MIN_SESSIONS, is_per_session
+from otel_observe.experiments.passages import Location
+from otel_observe.experiments.repeats import Rate
+from otel_observe.experiments.results import REACHED, MetricResult, Result
+from otel_observe.model.comparison import Change
+from otel_observe.model.text import visible
+from otel_observe.report.wording import NOT_MEASURED, metric_value
+
+Row = list[str]
+
+
+def render(result: Result, width: int) -> str:
+    variants = result.variants
+    versions = sorted({version for each in variants for version in each.agent_versions})
+    models = sorted({model for each in variants for model in each.models})
+    title = f"{result.experiment}: {result.agent} {', '.join(versions)}".strip()
+    title += f" ({', '.join(models)})" if models else ""
+    notes = (textwrap.fill(visible(note), width, subsequent_indent="  ") for note in _notes(result))
+    table = _table([[visible(cell) for cell in row] for row in _rows(result)], width)
+    return "\n".join(
+        [style(visible(title), bold=True), "", *table, "", *notes, visible(f"Runs: {result.archive}")]
+    )
+
+
+def _rows(result: Result) -> Iterator[Row]:
+    """A row of one cell is a heading."""
+    variants = result.variants
+    yield ["", *(each.name for each in variants)]
+    yield ["Runs that finished", *(_rate(each.finished) for each in variants)]
+    for skill in variants[0].skills:
+        yield [f"Skill {skill}"]
+        yield ["  listed", *(_rate(each.skills[skill].listed) for each in variants)]
+        yield ["  loaded", *(_rate(each.skills[skill].loaded) for each in variants)]
+    for phrase in variants[0].phrases:
+        yield [f'Phrase "{phrase}"']
+        yield ["  reached the model", *(_rate(each.phrases[phrase][REACHED]) for each in variants)]
+        for location in Location:
+            rates = [each.phrases[phrase][location] for each in variants]
+            if any(rate and rate.count for rate in rates):
+                yield [f"  in {location}", *map(_rate, rates)]
+    for metric in METRICS:
+        label = metric.title + (" a run" if is_per_session(metric) else "")
+        yield [label, *(_metric(metric, each.metrics[metric.name]) for each in variants)]
+
+
+def _rate(rate: Rate | None) -> str:
+    if rate is None:
+        return NOT_MEASURED
+    return f"{rate.count}/{rate.total} {rate.rate:.0%} [{rate.interval[0]:.0%}, {rate.interval[1]:.0%}]"
+
+
+def _metric(metric: Metric, found: MetricResult) -> str:
+    if found.value is None:
+        return NOT_MEASURED
+    interval = (
+        f" [{', '.join(metric_value(metric, end) for end in found.interval)}]" if found.interval else ""
+    )
+    return f"{metric_value(metric, found.value)}{interval} n={found.runs}"
+
+
+def _table(rows: list[Row], width: int) -> Iterator[str]:
+    """Variants that do not fit beside each other go on in another table."""
+    widths = [max(len(row[column]) for row in rows if len(row) > 1) + 3 for column in range(len(rows[0]))]
+    groups: list[list[int]] = [[0]]
+    for column in range(1, len(widths)):
+        if len(groups[-1]) > 1 and sum(widths[each] for each in groups[-1]) + widths[column] - 3 > width:
+            groups.append([0])
+        groups[-1].append(column)
+    for group in groups:
+        if group is not groups[0]:
+            yield ""
+        for row in rows:
+            line = (
+                "".join(row[each].ljust(widths[each]) for each in group).rstrip() if len(row) > 1 else row[0]
+            )
+            yield style(line, bold=True) if row is rows[0] else line
+
+
+def _notes(result: Result) -> Iterator[str]:
+    first, *others = result.variants
+    for variant in others:
+        against = [(metric, variant.metrics[metric.name].against_first) for metric in METRICS]
+        verdicts = [
+            f"{metric.title.lower()} {each.verdict}"
+            for metric, each in against
+            if each and each.verdict is not Change.UNCLEAR
+        ]
+        if verdicts:
+            said = ", ".join(verdicts)
+        elif any(each and each.interval for _, each in against):
+            said = "no metric differs by more than chance could explain"
+        else:
+            said = f"too few runs to tell; a metric needs {MIN_SESSIONS} on each side"
+        yield f"{variant.name} against {first.name}: {said}."
+    yield "Brackets are 95% intervals; n is the number of runs that have the metric."
+    for variant in result.variants:
+        if len(variant.agent_versions) > 1 or len(variant.models) > 1:
+            yield f"The runs of {variant.name} differ: {', '.join(variant.agent_versions + variant.models)}."
+        for failure in variant.failures:
+            yield f"Left out: {variant.name}, run {failure.run}: {failure.error}"

@@ -1,0 +1,55 @@
+"""What one run adds to the six metrics, by the same readers and rules as a report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from otel_observe.analysis.ordering import work_by_repo
+from otel_observe.analysis.prefixes import PrefixChooser
+from otel_observe.analysis.statistics import Observed
+from otel_observe.analysis.summary import summarise
+from otel_observe.analysis.totals import add_up, tally_by_prefix
+from otel_observe.config import load_repo_config
+from otel_observe.experiments.conversation import Transcript
+from otel_observe.model.account import Account
+from otel_observe.model.steps import Session, Step, merge_steps
+from otel_observe.readers.interpret import interpret
+from otel_observe.readers.registry import READERS
+from otel_observe.readers.source import Source
+from otel_observe.readers.workspace import Options, Workspace
+
+_READERS = {reader.name: reader for reader in READERS}
+
+
+class Meter:
+    """To be made before the agent starts, so that the fixture's settings count as they were given."""
+
+    def __init__(self, project: Path) -> None:
+        settings = load_repo_config(project)
+        self.config = settings.config
+        self.workspace = Workspace(Options(project, project.name, settings, Path.home(), only_repo=True))
+
+    def sessions(self, transcripts: Sequence[Transcript]) -> list[Session]:
+        recordings = [
+            recording
+            for each in transcripts
+            for recording in _READERS[each.agent].read(Source(each.path, Account()), self.workspace.shell_for)
+        ]
+        for recording in recordings:
+            # Not every format says where it ran, but here it is known.
+            recording.cwd = recording.root = str(self.workspace.options.root)
+        traces: dict[str, list[Step]] = {}
+        for session in interpret(recordings, self.workspace):
+            traces.setdefault(session.trace_id, []).extend(session.steps)
+        return [Session(trace_id, merge_steps(steps)) for trace_id, steps in traces.items()]
+
+    def observed(self, sessions: Sequence[Session]) -> Observed:
+        # The tag that keeps these steps out of everyday metrics would keep them out of this too.
+        steps = [replace(step, experiment="") for session in sessions for step in session.steps]
+        repo = self.workspace.name
+        summary = summarise(repo, [step for own in work_by_repo(steps, {}).values() for step in own])
+        if summary is None:
+            return Observed({})
+        tallies = tally_by_prefix(summary, PrefixChooser(self.config).of(repo))
+        return Observed(add_up(tallies.values()), summary.whole.verify_ms if summary.whole else None)
