@@ -30,18 +30,27 @@ class _Replica:
     def advance(self, view: StoreView) -> bool:
         """Take in some changes. False once there are none, when the history is exactly that of `view`."""
         self._view = view
-        history = self.reporter.history
         changes = view.changes(self.revision, _SESSIONS_A_VIEW)
         for revision, trace_id in changes:
             trace_id = sys.intern(trace_id)
             steps = view.steps(trace_id)
             self._unsettled |= self._precedence.note(trace_id, steps)
-            history.update(trace_id, self._precedence.counted(steps))
+            self._update(trace_id, steps)
             self.revision = revision
         for trace_id in list(self._unsettled):
-            history.update(trace_id, self._load(trace_id))
+            self._update(trace_id, view.steps(trace_id))
             self._unsettled.remove(trace_id)
         return bool(changes)
+
+    def _update(self, trace_id: str, steps: list[Step]) -> None:
+        try:
+            self.reporter.history.update(trace_id, self._precedence.counted(steps))
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            # Going on without it would give wrong numbers that look right.
+            raise DamagedStoreError(
+                f"a stored session cannot be analysed ({type(error).__name__}). To go on without it, run"
+                f" `otel-observe store delete --session {trace_id}`."
+            ) from error
 
     def _load(self, trace_id: str) -> list[Step]:
         return self._precedence.counted(self._view.steps(trace_id))

@@ -17,7 +17,7 @@ from otel_observe.processor.unpacking import MAX_REQUEST_BYTES, Payload
 
 UPLOAD_SECONDS = 60
 # A message's size is not known until all of it is in memory.
-_UPLOADS_AT_ONCE = 8
+_UPLOADS_AT_ONCE = 4
 _OPTIONS = (
     # By default a second processor would share the port, and get half of the requests.
     ("grpc.so_reuseport", 0),
@@ -69,6 +69,8 @@ class GrpcApi:
                 response = await asyncio.wrap_future(self._ingest.submit(payload))
             return bytes(response.SerializeToString())
         except RefusedError as refusal:
+            # The traceback would keep the request's bytes until the next garbage collection.
+            refusal.__traceback__ = None
             self._health.refused.labels(refusal.reason.label).inc()
             context.set_code(grpc.StatusCode[refusal.reason.grpc_code])
             context.set_details(str(refusal))

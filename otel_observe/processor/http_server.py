@@ -63,6 +63,8 @@ class HttpApi:
                     self.tokens.check(request.headers.get("Authorization", ""), access)
                 return await handler(request)
             except RefusedError as refusal:
+                # The traceback would keep the request's bytes until the next garbage collection.
+                refusal.__traceback__ = None
                 self.health.refused.labels(refusal.reason.label).inc()
                 return _refusal(request, refusal)
 
@@ -111,28 +113,25 @@ class HttpApi:
         return web.Response(text="ok\n")
 
 
-async def _body(request: web.Request, claim: Callable[[int], None]) -> bytes:
+async def _body(request: web.Request, claim: Callable[[int], None]) -> bytearray:
     """Memory is claimed as bytes arrive, so a sender that stalls holds only what it has sent."""
     if (request.content_length or 0) > MAX_REQUEST_BYTES:
         raise too_large()
-    chunks, size = [], 0
+    body = bytearray()
     try:
         async with asyncio.timeout(UPLOAD_SECONDS):
             async for chunk in request.content.iter_any():
-                size += len(chunk)
-                if size > MAX_REQUEST_BYTES:
+                if len(body) + len(chunk) > MAX_REQUEST_BYTES:
                     raise too_large()
                 claim(len(chunk))
-                chunks.append(chunk)
-        return b"".join(chunks)
+                body += chunk
+        return body
     except OSError:
         raise RefusedError(
             Reason.OVERLOADED, "the request did not arrive whole and in time; try again"
         ) from None
     except (HttpProcessingError, web.RequestPayloadError):
         raise RefusedError(Reason.MALFORMED, "the request's body is not valid HTTP") from None
-    finally:
-        chunks.clear()
 
 
 def _otlp(request: web.Request, message: Message, status: int = 200) -> web.Response:

@@ -30,7 +30,7 @@ _MAX_GZIP_MEMBERS = 100
 
 class Payload(NamedTuple):
     signal: Signal
-    body: bytes
+    body: bytes | bytearray
     is_json: bool = False
     encoding: str = "identity"
 
@@ -50,7 +50,7 @@ def unpack(payload: Payload, reject: Callable[[str], None]) -> Iterator[Any]:
                 or data.count(b",") > MAX_JSON_VALUES
             ):
                 raise too_large(f"{MAX_JSON_CONTAINERS:,} JSON objects and {MAX_JSON_VALUES:,} values")
-            yield from_json(data or b"{}", request_class)
+            yield from_json(bytes(data or b"{}"), request_class)
             return
         cutter = _Cutter(reject)
         for piece in cutter.cut(memoryview(data), 0):
@@ -64,7 +64,7 @@ def unpack(payload: Payload, reject: Callable[[str], None]) -> Iterator[Any]:
         ) from None
 
 
-def _decompress(body: bytes, encoding: str) -> bytes:
+def _decompress(body: bytes | bytearray, encoding: str) -> bytes | bytearray:
     window = ENCODINGS[encoding]
     if window is None:
         return body

@@ -50,7 +50,7 @@ def test_writing_over_tls_takes_a_token_that_may_write(guarded, protocol, monkey
     assert guarded.report().sessions == 3
 
 
-@pytest.mark.parametrize("path", ["/metrics", "/api/report"])
+@pytest.mark.parametrize("path", ["/", "/metrics", "/api/report"])
 def test_reading_takes_a_token_that_may_read(guarded, path):
     def status(authorization):
         return guarded.request("GET", path, headers={"authorization": authorization}).status

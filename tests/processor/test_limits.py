@@ -6,24 +6,28 @@ from contextlib import closing
 import grpc
 import pytest
 from google.rpc.status_pb2 import Status
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from otel_observe.analysis.gauges import take_snapshot
 from otel_observe.analysis.retirement import Published, zero_retired
 from otel_observe.config import Config
-from otel_observe.model.steps import DAY_NS
+from otel_observe.model.steps import DAY_NS, CommandKind, Operation, Outcome, Session, Step, Timing, Verdict
+from otel_observe.otlp.decode import EARLIEST_NS, LATEST_NS, decode_spans
 from otel_observe.otlp.delivery import NotDelivered
 from otel_observe.otlp.encode import key_value
 from otel_observe.otlp.http_client import HttpClient
 from otel_observe.otlp.signals import Signal
 from otel_observe.processor import ingest, unpacking
+from otel_observe.processor.exposition import exposition
 from otel_observe.processor.refusals import RefusedError
 from otel_observe.processor.series_limit import limit_series
 from otel_observe.processor.service import Settings, running
 from otel_observe.processor.unpacking import MAX_RECORD_BYTES, MAX_REQUEST_BYTES, Payload, unpack
+from otel_observe.report.html import render_html
 from otel_observe.sources.collection import history_of
-from tests.support.generated import generated_session, generated_sessions
+from tests.support.generated import NOW_NS, generated_session, generated_sessions, offline
 from tests.support.processor import Processor, span_request
 
 PROTOBUF, JSON = {"content-type": "application/x-protobuf"}, {"content-type": "application/json"}
@@ -87,6 +91,7 @@ def test_a_bad_span_costs_only_itself_and_a_foreign_one_is_ignored(processor):
     session.steps[1].start_ns = time.time_ns() + 2 * DAY_NS
     session.steps[2].start_ns = 5
     session.steps[3].repo = "r" * 300
+    session.steps[6].written = ("a/" * 100,)
     request = span_request([session])
     spans = request.resource_spans[0].scope_spans[0].spans
     spans[4].attributes.append(key_value("padding", "x" * MAX_RECORD_BYTES))
@@ -96,9 +101,9 @@ def test_a_bad_span_costs_only_itself_and_a_foreign_one_is_ignored(processor):
     with pytest.raises(NotDelivered) as partly:
         processor.export(Signal.TRACES, request)
 
-    assert partly.value.rejected == processor.metric("otel_observe_rejected_records_total") == 5
+    assert partly.value.rejected == processor.metric("otel_observe_rejected_records_total") == 6
     assert processor.metric("otel_observe_ignored_records_total") == 1
-    assert processor.metric("otel_observe_accepted_records_total") == len(session.steps) - 5
+    assert processor.metric("otel_observe_accepted_records_total") == len(session.steps) - 6
 
 
 def test_overload_gets_a_retryable_answer_and_passes(tmp_path, monkeypatch):
@@ -161,3 +166,43 @@ def test_past_the_limit_on_series_the_least_active_repo_goes_whole_and_is_not_ze
     assert limited == {gauge: {s: v for s, v in whole[gauge].items() if "quiet" not in s} for gauge in whole}
     assert dropped == total - sum(map(len, limited.values()))
     assert "quiet" not in repr(published)
+
+
+ODD_TEXT = st.sampled_from(
+    ["", ".", "..", "/", "//a", "a/", "a/b.py", "a/b/c/d.py", "_other", '\0"\\\n{', "[*"]
+)
+ODD_PATHS = st.lists(ODD_TEXT.filter(bool), max_size=3).map(tuple)
+FAILURE = {"operation": Operation.TOOL, "kind": CommandKind.TEST, "outcome": Outcome.FAILED}
+ODD_COUNT = st.sampled_from([None, 0, 2**40 - 1])
+ODD_STEP = st.builds(
+    Step,
+    span_id=st.integers(1, 9).map("{:016x}".format),
+    parent_id=st.integers(0, 3).map("{:016x}".format),
+    operation=st.sampled_from([Operation.TOOL, Operation.TOOL, Operation.CHAT, Operation.AGENT]),
+    start_ns=st.sampled_from([EARLIEST_NS, NOW_NS]),
+    end_ns=st.sampled_from([0, NOW_NS, LATEST_NS - 1]),
+    outcome=st.sampled_from([None, *Outcome]),
+    kind=st.sampled_from([None, *CommandKind]),
+    verdict=st.sampled_from([None, *Verdict]),
+    timing=st.sampled_from(Timing),
+    **dict.fromkeys(("name", "session_id", "agent", "repo", "dir", "gist", "signature"), ODD_TEXT),
+    **dict.fromkeys(
+        ("read", "written", "deleted", "reverted", "dangerous", "reread", "unwritten"), ODD_PATHS
+    ),
+    **dict.fromkeys(("exit_code", "input_tokens", "output_tokens", "cache_read_tokens"), ODD_COUNT),
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(ODD_STEP, min_size=1, max_size=5))
+def test_whatever_is_accepted_can_be_reported_on(steps):
+    """Or one odd span would stop every report until it was deleted."""
+    failures = [replace(steps[0], span_id=f"{n:016x}", **FAILURE) for n in range(10, 14)]
+    request = span_request([Session(f"{number:032x}", steps + failures) for number in range(1, 5)])
+    sessions = decode_spans(request).sessions
+
+    report = offline(sessions)
+
+    assert report.hotspots
+    assert render_html(report)
+    assert exposition(take_snapshot(history_of(sessions, Config()), NOW_NS))

@@ -10,6 +10,7 @@ from otel_observe.model.steps import DAY_NS, Session
 from otel_observe.otlp.encode import key_value
 from otel_observe.otlp.signals import Signal
 from otel_observe.processor.service import Settings, running
+from otel_observe.report.html import render_html
 from otel_observe.sources.collection import history_of
 from otel_observe.sources.processor import ProcessorClient
 from tests.support.generated import generated_sessions, offline
@@ -38,6 +39,7 @@ def test_the_report_is_the_offline_one_by_any_protocol_in_any_order_however_ofte
     processor.send(SESSIONS[::-1])
 
     assert processor.request("GET", "/api/report").body == msgspec.json.encode(offline(SESSIONS))
+    assert processor.request("GET", "/").body.decode() == render_html(offline(SESSIONS))
     assert processor.report().sessions == 40
 
 

@@ -35,12 +35,13 @@ def generated_session(number, *, spans=40, repos=2, days=40, now_ns=NOW_NS):
     size = max(min(round(chance.lognormvariate(-0.32, 0.8) * spans), spans * 20), 6)
     home, repo = chance.choice(FOLDERS), f"repo{chance.randrange(repos)}"
     clock = started = now_ns - chance.randrange(days * DAY_NS) - size * 20 * SECOND_NS
+    versions = {"agent_version": "2.1.0", "commit": f"{chance.getrandbits(160):040x}"}
     root, steps = span_id_of(trace_id, "root"), []
     for seq in range(1, size):
         operation, name, fields = _reply(chance) if seq % 2 else _call(chance, home)
         end = clock + chance.randrange(20 * SECOND_NS)
         span_id = span_id_of(trace_id, str(seq))
-        fields |= {"dir": f"{home}/src", "call_id": f"call_{span_id}{root}"}
+        fields |= {"dir": f"{home}/src", "call_id": f"call_{span_id}{root}", **versions}
         steps.append(Step(span_id, operation, name, session_id, agent, repo, clock, end, root, seq, **fields))
         clock = end
     return Session(
@@ -59,6 +60,7 @@ def offline(sessions, period=ALL_TIME, repo=None, depth=None):
 
 def _reply(chance):
     tokens = {"input_tokens": chance.randrange(90_000), "output_tokens": chance.randrange(900)}
+    tokens |= {"cache_read_tokens": tokens["input_tokens"] // 2, "cache_write_tokens": 0}
     return Operation.CHAT, "model-1", {"model": "model-1", **tokens}
 
 

@@ -96,7 +96,8 @@ class Sqlite:
             if verdict != "ok":
                 raise self._damaged(verdict.splitlines()[-1])
         # Another program's database is left as it is, to be refused by name.
-        if not self._reader.execute(_WORDS["tables"]).fetchall():
+        tables = self._reader.execute(_WORDS["tables"]).fetchall()
+        if not tables or ("observe_store",) in tables:
             self._writer.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")
         self._writer.executescript(
             """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
