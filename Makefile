@@ -24,7 +24,7 @@ lint: .venv/.installed-dev
 # Schemas, reference tables and dashboards. A test fails when one is stale.
 generate: .venv/.installed-dev
 	$(BIN)/python -m tests.generated_files
-	$(BIN)/python -m dashboards.generate
+	$(BIN)/python -m dashboards.generator
 
 # make bench TRANSCRIPTS=FOLDER OPTIONS=--large
 bench: .venv/.installed

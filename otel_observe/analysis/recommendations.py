@@ -61,6 +61,8 @@ def recommend(
         *_for_missing_tests(hotspot, evidence, sessions),
         *_for_outside_reads(hotspot, evidence, sessions),
     ]
+    if hotspot.reasons == [Reason.READ_FAN_OUT]:
+        advice.sort(key=lambda each: each[0] != "P1")
     return [
         Recommendation(principle, f"Add to {code(file)}: {scope}{text}", file, scope + text)
         if is_line

@@ -1,9 +1,12 @@
 """What became of every file and record that was read."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 import msgspec
+
+_HOME = re.compile(r"(?:[A-Za-z]:)?[/\\](?:home|Users)[/\\][^/\\]+|-(?:home|Users)-[^-/\\]+")
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -12,6 +15,10 @@ class Problem(msgspec.Struct, frozen=True):
     file: str
     line: int | None
     message: str
+
+    def without_home(self) -> "Problem":
+        """For documents that get forwarded. Claude Code also spells the home folder into its own folders' names."""
+        return Problem(_HOME.sub("~", self.file), self.line, _HOME.sub("~", self.message))
 
     def __str__(self) -> str:
         place = self.file if self.line is None else f"{self.file}:{self.line}"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from click import style
 
 from otel_observe.analysis import catalogue
-from otel_observe.model.report import Cause, Hotspot, Report
+from otel_observe.model.report import Cause, Hotspot, Reason, Report
 from otel_observe.model.text import counted, visible
 from otel_observe.report import wording
 
@@ -60,7 +60,7 @@ class _Page:
         hotspots = self.report.hotspots
         for rank, hotspot in enumerate(hotspots[:HOTSPOTS_IN_SUMMARY], 1):
             yield from self.title(rank, hotspot)
-            for cause in hotspot.causes[:1]:
+            for cause in hotspot.causes[:1] if hotspot.reasons != [Reason.READ_FAN_OUT] else ():
                 status = "resolved" if cause.resolved else f"last on {wording.day(cause.last_seen)}"
                 what = cause.signature or f"{cause.failed_command or 'a command'} failed"
                 recurring = f"{what} ({counted(cause.count, 'time')}, {status})"
@@ -113,7 +113,7 @@ class _Page:
                 wording.waste(hotspot.waste) + (f"; {wording.seconds_a_session(mean)}" if mean else ""),
             )
         if evidence is None:
-            yield from self.field("", "Prometheus holds no evidence: add --processor URL.")
+            yield from self.field("", wording.NO_EVIDENCE)
             return
         for cause in hotspot.causes[:ENTRIES_SHOWN]:
             yield from self.cause(cause)

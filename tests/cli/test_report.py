@@ -130,3 +130,15 @@ def test_closed_pipe_is_no_error_message(home, demo_history):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_commands_help_has_examples(name):
     assert f"otel-observe {name}" in run(name, "--help").stdout.partition("\n")[2]
+
+
+@pytest.mark.parametrize("output", ["markdown", "html", "sarif"])
+def test_forwarded_document_names_no_home_folder(tmp_path, demo_history, output):
+    broken = tmp_path / "home/alice/-Users-alice-shop/cut.jsonl"
+    broken.parent.mkdir(parents=True)
+    broken.write_text("{")
+    text = run(
+        "report", "--trace-dir", broken, "--trace-dir", demo_history, "--format", output, "--report"
+    ).stdout
+    assert "cut.jsonl" in text
+    assert "alice" not in text
