@@ -8,6 +8,7 @@
 processors:
   filter/otel_observe:
     trace_conditions: [scope.name != "otel_observe"]
+    log_conditions: [scope.name != "otel_observe"]
 
 exporters:
   otlp_http/otel_observe:
@@ -22,6 +23,11 @@ exporters:
 service:
   pipelines:
     traces/otel_observe:
+      receivers: [otlp]
+      processors: [filter/otel_observe]
+      exporters: [otlp_http/otel_observe]
+    # Hook records are logs.
+    logs/otel_observe:
       receivers: [otlp]
       processors: [filter/otel_observe]
       exporters: [otlp_http/otel_observe]

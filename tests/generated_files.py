@@ -8,6 +8,7 @@ import msgspec
 
 from otel_observe.analysis.catalogue import PREFIX_METRICS, PRINCIPLES
 from otel_observe.analysis.gauges import GAUGES, METRIC_GAUGES
+from otel_observe.analysis.hook_gauges import HOOK_GAUGES
 from otel_observe.model.report import Report
 from otel_observe.readers.trace_file import AnyEvent, TraceSession
 
@@ -56,7 +57,7 @@ def gauges_page():
             ", ".join(f"`{label}`" for label in gauge.labels),
             "See [metrics](metrics.md)." if gauge in METRIC_GAUGES.values() else gauge.description,
         )
-        for gauge in GAUGES
+        for gauge in (*GAUGES, *HOOK_GAUGES)
     ]
     return with_tables(
         (ROOT / "docs/gauges.md").read_text(encoding="utf-8"),

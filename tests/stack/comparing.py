@@ -83,6 +83,21 @@ def assert_panels(stack, name, chosen, report, now):
     return empty
 
 
+def assert_hook_panels(stack):
+    """For `tests.support.hooks.troubled_project`."""
+    dashboard = DASHBOARDS["overview"]
+    shown = {
+        (target["refId"], row["metric"].get("hook")): float(row["value"][1])
+        for _, target in targets(dashboard, "prometheus")
+        if target["refId"].startswith("hook_")
+        for row in stack.prometheus("query", query=fill(target["expr"], dashboard, {}))["result"]
+    }
+    for hook, wanted in (("guard.sh", [3, 1, 1, 0]), ("silent.sh", [0, 0, 0, 1])):
+        assert [shown[f"hook_{key}", hook] for key in ("runs", "failures", "blocks", "silent")] == wanted
+    assert 0 < shown["hook_mean", "guard.sh"] <= shown["hook_longest", "guard.sh"]
+    assert (shown["hook_health_degraded", None], shown["hook_health_ok", None]) == (1, 0)
+
+
 def _place(labels):
     return labels["repo"], labels["dir_prefix"]
 

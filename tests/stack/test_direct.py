@@ -8,8 +8,10 @@ from datetime import UTC, datetime
 import pytest
 
 from otel_observe.analysis.gauges import GAUGES
+from otel_observe.analysis.hook_gauges import HOOK_GAUGES
 from tests.stack import comparing, sessions
 from tests.stack.services import Stack
+from tests.support.hooks import troubled_project
 
 pytestmark = pytest.mark.stack
 
@@ -36,12 +38,14 @@ def send_gauges(stack, *folders):
 
 def test_it_gives_the_same_numbers_under_the_same_names(stack, tmp_path):
     folder = sessions.write(tmp_path / "sessions", sessions.troubled_history())
+    send_gauges(stack, "--repo", troubled_project(tmp_path / "shop", stack.volume("home")))
     send_gauges(stack, folder)
+    comparing.assert_hook_panels(stack)
     names = {name for name in stack.prometheus("label/__name__/values") if name.startswith("agent_")}
     assert (
         {"agent_retry_rate", "agent_time_to_first_verify_seconds"}
         <= names
-        <= {gauge.prometheus_name for gauge in GAUGES}
+        <= {gauge.prometheus_name for gauge in (*GAUGES, *HOOK_GAUGES)}
     )
     report = comparing.offline_report(stack, [folder])
     assert comparing.assert_panels(stack, "overview", {"window": "all"}, report, time.time()) == []

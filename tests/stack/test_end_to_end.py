@@ -17,6 +17,7 @@ from otel_observe.otlp.signals import Signal
 from tests.dashboards.grafana import DASHBOARDS, targets
 from tests.stack import comparing, sessions
 from tests.stack.services import Stack, fetch, wait_for
+from tests.support.hooks import troubled_project
 from tests.support.receivers import HttpAnswer, HttpReceiver
 
 pytestmark = pytest.mark.stack
@@ -50,6 +51,10 @@ def stack(tmp_path_factory, webhook, loki, sent):
         # The report job and the data come before the servers that they need.
         stack.start("report", "collector")
         convert(stack, sent)
+        convert(
+            stack,
+            ["--repo", troubled_project(tmp_path_factory.mktemp("hooks") / "shop", stack.volume("home"))],
+        )
         stack.start("prometheus", "alertmanager", "jaeger", "processor")
         wait_until_published(stack)
         yield stack
@@ -116,6 +121,14 @@ def test_every_query_has_an_answer_and_it_is_the_reports(stack, sent):
             "agent": {"alpha", "beta"},
             "prefix": {each["dir_prefix"] for each in report["prefixes"] if each["repo"] == "shop"},
         }
+
+
+def test_hook_records_reach_the_panels_and_a_silent_hook_starts_its_alert(stack):
+    comparing.assert_hook_panels(stack)
+    wait_for(
+        lambda: published(stack, 'ALERTS{alertname="AgentHookSilent", hook="silent.sh"}'), "the alert", 150
+    )
+    assert published(stack, 'ALERTS{hook="guard.sh"}') == 0
 
 
 def test_a_months_old_session_is_one_trace_whose_failed_command_has_its_exit_code(stack):
