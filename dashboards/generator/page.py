@@ -88,5 +88,5 @@ def page(
     built = builder.build()
     for link in built.links or ():
         # The SDK's default hides links in a menu.
-        link.placement = None
+        link.placement = None  # type: ignore[assignment]
     return built

@@ -34,11 +34,11 @@ def test_it_waits_for_sessions_then_writes_once_and_posts_until_the_webhook_take
     ):
         wait_for(lambda: "No sessions" in log())
         assert not list((home / "out").iterdir())
-        processor.send(generated_sessions(20))
+        processor.send(generated_sessions(150))
         wait_for(lambda: len(webhook.requests) == 2)
     (written,) = (home / "out").glob("hotspots-*.json")
     report = json.loads(written.read_text())
-    assert report["sessions"] == 20
+    assert report["sessions"] == 150
     assert report["hotspots"][0]["dir_prefix"] in json.loads(webhook.requests[1].body)["text"]
     assert log().count("Wrote") == 1
     assert "HTTP 503" in log()
