@@ -20,7 +20,7 @@ from otel_observe.convert.converter import Converter
 from otel_observe.convert.destination import Destination, to_archive, to_endpoint
 from otel_observe.convert.receipts import Receipts, default_path
 from otel_observe.experiments.repeats import MAX_REPEAT
-from otel_observe.experiments.results import result_of
+from otel_observe.experiments.results import SCHEMA_VERSION, result_of
 from otel_observe.experiments.series import Series, Slot, default_archive
 from otel_observe.experiments.spec import load_spec
 from otel_observe.model.text import counted
@@ -88,7 +88,7 @@ def command(
     _announce(series, due)
     if dry_run:
         if as_json:
-            print_json({"runs_due": len(due), "prompts_due": len(due) * len(spec.turns)})
+            print_json({"schema_version": SCHEMA_VERSION, "runs_due": len(due)})
         return
     if due:
         if not yes and sys.stdin.isatty():

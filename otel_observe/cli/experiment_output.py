@@ -9,7 +9,7 @@ from otel_observe.analysis.catalogue import METRICS, Metric
 from otel_observe.analysis.statistics import MIN_SESSIONS, is_per_session
 from otel_observe.experiments.passages import Location
 from otel_observe.experiments.repeats import Rate
-from otel_observe.experiments.results import REACHED, MetricResult, Result
+from otel_observe.experiments.results import REACHED, MetricResult, Result, VariantResult
 from otel_observe.model.comparison import Change
 from otel_observe.model.text import visible
 from otel_observe.report.wording import NOT_MEASURED, metric_value
@@ -87,22 +87,32 @@ def _table(rows: list[Row], width: int) -> Iterator[str]:
 def _notes(result: Result) -> Iterator[str]:
     first, *others = result.variants
     for variant in others:
-        against = [(metric, variant.metrics[metric.name].against_first) for metric in METRICS]
-        verdicts = [
-            f"{metric.title.lower()} {each.verdict}"
-            for metric, each in against
-            if each and each.verdict is not Change.UNCLEAR
-        ]
-        if verdicts:
-            said = ", ".join(verdicts)
-        elif any(each and each.interval for _, each in against):
-            said = "no metric differs by more than chance could explain"
-        else:
-            said = f"too few runs to tell; a metric needs {MIN_SESSIONS} on each side"
-        yield f"{variant.name} against {first.name}: {said}."
-    yield "Brackets are 95% intervals; n is the number of runs that have the metric."
+        yield f"{variant.name} against {first.name}: {_verdicts(first, variant)}."
+    yield "Brackets are 95% intervals, left out where runs are too few or all agree. n: the runs with that metric."
     for variant in result.variants:
         if len(variant.agent_versions) > 1 or len(variant.models) > 1:
             yield f"The runs of {variant.name} differ: {', '.join(variant.agent_versions + variant.models)}."
         for failure in variant.failures:
             yield f"Left out: {variant.name}, run {failure.run}: {failure.error}"
+
+
+def _verdicts(first: VariantResult, variant: VariantResult) -> str:
+    if all(_runs_of(metric, first, variant) < MIN_SESSIONS for metric in METRICS):
+        return "too few runs to tell"
+    decided = []
+    leaning: dict[str, list[str]] = {}
+    for metric in METRICS:
+        against = variant.metrics[metric.name].against_first
+        if against and against.verdict is not Change.UNCLEAR:
+            decided.append(f"{metric.title.lower()} {against.verdict}")
+        elif against and against.difference and _runs_of(metric, first, variant) >= MIN_SESSIONS:
+            low, high = against.interval or (against.difference, against.difference)
+            if low > 0 or high < 0:
+                way = "better" if (low > 0) == metric.higher_is_better else "worse"
+                leaning.setdefault(way, []).append(metric.title.lower())
+    hints = [f"Looks {way}, but could still be chance: {', '.join(names)}" for way, names in leaning.items()]
+    return ". ".join([", ".join(decided) or "no clear difference", *hints])
+
+
+def _runs_of(metric: Metric, *variants: VariantResult) -> int:
+    return min(variant.metrics[metric.name].runs for variant in variants)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import isclose
 from pathlib import Path
 
 from msgspec import Struct
@@ -159,8 +160,13 @@ def _metrics(own: list[Observed], first: list[Observed] | None, comparisons: int
             compared = compare_groups(metric, first, own, comparisons=comparisons)
             before, after = compared.before, compared.after
             change = None if before is None or after is None else after - before
-            against = Against(change, compared.interval, compared.verdict)
-        value, interval = (found.value, found.interval) if found else (None, None)
+            against = Against(change, _spread(compared.interval), compared.verdict)
+        value, interval = (found.value, _spread(found.interval)) if found else (None, None)
         runs = len(parts_of(metric, own))
         results[metric.name] = MetricResult(value, interval, runs, is_per_session(metric), against)
     return results
+
+
+def _spread(interval: tuple[float, float] | None) -> tuple[float, float] | None:
+    """Resampling runs that all agree gives a point, which would claim a certainty that a few runs cannot give."""
+    return interval if interval and not isclose(*interval, abs_tol=1e-9) else None

@@ -61,6 +61,7 @@ def test_variants_interleave_and_a_real_difference_gets_a_verdict(spec, stand_in
 
     assert [call["files"] for call in agent.calls[:4]] == [["a.py"], *[["AGENTS.md", "a.py"]] * 2, ["a.py"]]
     assert plain["metrics"]["agent_retry_rate"]["value"] == pytest.approx(2 / 3)
+    assert plain["metrics"]["agent_retry_rate"]["interval"] is None
     against = hinted["metrics"]["agent_retry_rate"]["against_first"]
     assert (against["difference"], against["verdict"]) == (pytest.approx(-2 / 3), "improved")
     assert hinted["metrics"]["agent_context_efficiency"]["value"] is None
@@ -70,6 +71,10 @@ def test_variants_interleave_and_a_real_difference_gets_a_verdict(spec, stand_in
     assert "No run is due" in again.stderr and len(agent.calls) == 10
     assert "hinted against plain: retry rate improved." in again.stdout
     assert "5/5 100% [57%, 100%]" in again.stdout
+    assert (
+        "Looks better, but could still be chance: retry rate."
+        in run("experiment", spec, "--repeat", 3).stdout
+    )
     assert "too few runs to tell" in run("experiment", spec, "--repeat", 2).stdout
 
 

@@ -241,3 +241,28 @@ def test_only_approve_all_lets_a_command_write_outside_the_fixture(real, model, 
             assert writes(approve_all=True)
     finally:
         outside.unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("real", "prompt"), [("claude-code", "/rules"), ("codex", "Use $rules")], indirect=["real"]
+)
+def test_a_skill_that_the_prompt_calls_for_is_injected(real, tmp_path, prompt):
+    seen = observe(agent_of(real), prompt, Fixture(skills=[write_skill(tmp_path / "rules", "BODY-1")]))
+    assert locations(seen, "BODY-1") == ["harness-injected"]
+    assert seen.conversation.loads_of("rules") == seen.conversation.trace("BODY-1")
+
+
+@pytest.mark.parametrize("real", ["claude-code"], indirect=True)
+def test_a_subagents_work_is_part_of_the_run(real, model, tmp_path):
+    delegate = Call(
+        "Agent", {"description": "Look", "prompt": "DELEGATED", "subagent_type": "general-purpose"}
+    )
+
+    def script(request):
+        first = delegate if "Ask a helper" in request.text else Shell("cat README.md")
+        return Say("Done.") if request.results else first
+
+    model.play(script)
+    seen = observe(agent_of(real), "Ask a helper.", archive=tmp_path / "run")
+    assert (len(seen.transcripts), seen.counts["commands"]) == (2, 1)
+    assert locations(seen, "DELEGATED") == ["model-output", "echo"]
