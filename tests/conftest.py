@@ -33,6 +33,7 @@ def home(tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith(AGENT_VARIABLES):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("COLUMNS", "120")
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     return folder

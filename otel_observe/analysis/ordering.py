@@ -3,10 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
+from operator import attrgetter
 
 from otel_observe.model.steps import Operation, Step
 
 _WORK = (Operation.TOOL, Operation.CHAT)
+_POSITION, _BY_TIME, _BY_POSITION = (
+    attrgetter("seq"),
+    attrgetter("start_ns"),
+    attrgetter("seq", "start_ns", "span_id"),
+)
 
 
 def work_by_repo(steps: Iterable[Step], aliases: Mapping[str, str]) -> dict[str, list[Step]]:
@@ -18,7 +24,10 @@ def work_by_repo(steps: Iterable[Step], aliases: Mapping[str, str]) -> dict[str,
     timed: list[tuple[int, Step]] = []
     for _, lane in sorted(lanes.items()):
         # An agent's own order is certain; its times tie and sometimes run backwards.
-        lane.sort(key=lambda step: (step.seq, step.start_ns, step.span_id))
+        lane.sort(key=_BY_POSITION)
+        if len(set(map(_POSITION, lane))) < len(lane):
+            # Files that continue one session each count from their own start.
+            lane.sort(key=_BY_TIME)
         timed += zip(accumulate((step.start_ns for step in lane), max), lane, strict=True)
     if len(lanes) > 1:
         timed.sort(key=lambda pair: pair[0])

@@ -141,8 +141,8 @@ def _verification(from_first_edit: Sequence[Step]) -> tuple[Verdict, int | None]
     edit, verdict = from_first_edit[0], Verdict.FAILED
     for step in from_first_edit:
         if step.verdict is Verdict.PASSED:
-            is_timed = edit.timing is step.timing is Timing.RECORDED
-            return Verdict.PASSED, max(round((step.end_ns - edit.start_ns) / 1e6), 0) if is_timed else None
+            is_timed = edit.timing is step.timing is Timing.RECORDED and step.end_ns >= edit.start_ns
+            return Verdict.PASSED, round((step.end_ns - edit.start_ns) / 1e6) if is_timed else None
         if may_have_passed(step):
             verdict = Verdict.UNKNOWN
     return verdict, None

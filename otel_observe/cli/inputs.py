@@ -67,6 +67,7 @@ def describe_skips(account: Account) -> str:
         (account.skipped.total(), "non-event record"),
         (account.unknown.total(), "unknown record"),
         (account.broken, "broken record"),
+        (account.outside_edits, "out-of-repo edit"),
     ]
     listed = (counted(count, noun) for count, noun in parts if count)
     return ", ".join(listed) or "nothing"

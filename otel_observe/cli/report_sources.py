@@ -95,12 +95,17 @@ class ReportSource:
     def history(self) -> History:
         """Reads the local sources, and says on standard error what was read and skipped."""
         plan, collection = self.plan, Collection(self.config)
+        experiments = set()
         with progress("Reading", sum(unit.size for unit in plan.units)) as advance:
             for read in read_units(plan, plan.units, workers=usable_cores()):
                 for session in read.sessions:
                     collection.add(session)
+                    if session.steps[-1].experiment:
+                        experiments.add(session.trace_id)
                 advance(read.unit.size)
         warn_of_input(plan.account)
+        if experiments:
+            warn(f"Left out {counted(len(experiments), 'session')} of experiments.")
         if plan.units:
             warn(
                 f"Read {counted(plan.account.files.total(), 'file')}; skipped {describe_skips(plan.account)}."

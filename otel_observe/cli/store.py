@@ -18,7 +18,15 @@ def _opened(location: str | None) -> closing[Store]:
     return closing(open_store(default_store() if location is None else location, create=False))
 
 
-@click.group("store")
+EXAMPLES = """\b
+Examples:
+  otel-observe store info
+  otel-observe store backup copy.db
+  otel-observe store delete --repo NAME
+"""
+
+
+@click.group("store", epilog=EXAMPLES)
 def command() -> None:
     """Look after the processor's store. All of this is safe while `serve` runs."""
 

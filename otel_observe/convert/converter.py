@@ -14,6 +14,7 @@ from otel_observe.model.steps import RULES_VERSION, Session, Step
 from otel_observe.otlp.delivery import NotDelivered
 from otel_observe.otlp.encode import log_bytes, request_of, resource_of, span_bytes
 from otel_observe.otlp.signals import Signal
+from otel_observe.readers.checkouts import find_checkout
 from otel_observe.readers.workspace import Options
 from otel_observe.sources.plan import Plan, Unit
 
@@ -158,6 +159,12 @@ def _name(unit: Unit) -> bytes:
 
 
 def _settings_digest(options: Options) -> bytes:
-    """All that could make an unchanged file give other steps. What other sessions show is left out."""
-    facts = (__version__, RULES_VERSION, replace(options, seen_branches={}, seen_names={}))
+    """All that could make an unchanged file give other steps."""
+    # What other sessions show matters only where there is no checkout to ask.
+    seen = [
+        (folder, sorted(options.seen_branches.get(folder, ())), options.seen_names.get(folder))
+        for folder in sorted(options.seen_branches.keys() | options.seen_names.keys())
+        if find_checkout(folder) is None
+    ]
+    facts = (__version__, RULES_VERSION, seen, replace(options, seen_branches={}, seen_names={}))
     return digest(ascii(facts).encode())

@@ -16,9 +16,6 @@ from otel_observe.sources.collection import Collection
 from otel_observe.sources.plan import Plan, Unit
 from otel_observe.sources.reading import read_units
 
-# Fixed, so that every run writes the same series and a newer one replaces the older.
-INSTANCE_ID = "convert"
-
 
 class Conversion:
     def __init__(self, converter: Converter, *, workers: int = 1) -> None:
@@ -64,13 +61,13 @@ class Conversion:
         converter = self.converter
         destination, receipts = converter.destination, converter.receipts
         key = destination.keys[Signal.METRICS]
-        # A run on other input must not zero this input's series.
+        # Each input is a writer of its own: a later run replaces its series, and a run on other input leaves them.
         note = digest(ascii((plan.options.root, [path.absolute() for path in plan.looked_in])).encode())
         stored = receipts.notes(key).get(note)
         before = msgspec.msgpack.decode(stored, type=Published) if stored else Published()
         snapshot = take_snapshot(self._collection.history(), now_ns) | (others or {})
         receipts.set_notes(key, [(note, msgspec.msgpack.encode(zero_retired(snapshot, before, now_ns)))])
-        resource = resource_of({"service.instance.id": INSTANCE_ID} | destination.resource)
+        resource = resource_of({"service.instance.id": f"convert-{note.hex()[:8]}"} | destination.resource)
         for request in gauge_requests(snapshot, now_ns, resource):
             converter.send(Signal.METRICS, request)
         destination.seal_receipts(receipts)

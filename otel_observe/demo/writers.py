@@ -134,7 +134,7 @@ def codex_records(script: Script) -> Iterator[Record]:
 def _codex_call(action: Action) -> tuple[str, Record, str]:
     if isinstance(action, Edit):
         patch = f"*** Begin Patch\n*** Update File: {action.path}\n@@\n-{action.old}\n+{action.new}\n*** End Patch\n"
-        output = f"Exit code: 0\nWall time: 0.1 seconds\nOutput:\nSuccess. Updated the following files:\nM {action.path}\n"
+        output = f"Exit code: 0\nOutput:\nSuccess. Updated the following files:\nM {action.path}\n"
         return "custom_tool_call", {"name": "apply_patch", "input": patch}, output
     run = Run(f"sed -n '1,200p' {action.path}", action.content) if isinstance(action, Read) else action
     output = (

@@ -37,6 +37,8 @@ class Account:
     skipped: Counter[str] = field(default_factory=Counter)
     unknown: Counter[str] = field(default_factory=Counter)
     broken: int = 0
+    # By edit tools, to files in no repository. Their records are used, but count in no metric.
+    outside_edits: int = 0
     problems: list[Problem] = field(default_factory=list)
     versions: set[tuple[str, str]] = field(default_factory=set)
 
@@ -55,5 +57,6 @@ class Account:
         self.skipped += other.skipped
         self.unknown += other.unknown
         self.broken += other.broken
+        self.outside_edits += other.outside_edits
         self.problems += other.problems
         self.versions |= other.versions

@@ -18,6 +18,8 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     swaps: tuple[tuple[str, str], ...] = ()
     # The record itself says that this takes back an earlier edit.
     revert: bool = False
+    # The file that this one was copied or moved from.
+    source: str | None = None
 
 
 class View(msgspec.Struct, frozen=True, gc=False):

@@ -160,6 +160,7 @@ def _standing(step: Step) -> tuple[object, ...]:
     return (
         not step.native,
         step.rules,
+        bool(step.variant),
         step.outcome is not Outcome.UNKNOWN,
         step.timing is Timing.RECORDED,
         step.end_ns,

@@ -17,7 +17,7 @@ class Checkout(NamedTuple):
 
 def name_from_remote(remote: str) -> str:
     """The last segment of a remote's address; empty where there is none to trust."""
-    address = re.split(r"[?#]", remote.strip())[0].rstrip("/\\").removesuffix("/.git")
+    address = re.split(r"[?#;]", remote.strip())[0].rstrip("/\\").removesuffix("/.git")
     name = re.split(r"[/\\:]", address)[-1].removesuffix(".git")
     return name if name.strip(".") and "@" not in name else ""
 

@@ -12,7 +12,7 @@ from otel_observe.model.account import Account
 from otel_observe.model.steps import Outcome, trace_id_of
 from otel_observe.readers import claude_code_tools as tools
 from otel_observe.readers.claude_code_tasks import NOTIFICATION, STARTED, BackgroundTasks
-from otel_observe.readers.contract import Glance, Reader, Record, text_at, text_of
+from otel_observe.readers.contract import Glance, Reader, Record, number_at, text_at, text_of
 from otel_observe.readers.recording import MAIN_LANE, Call, Recording, ShellFor, Tokens, is_unique_id
 from otel_observe.readers.rough_json import decode
 from otel_observe.readers.source import BadRecordError, Fate, Source, Unknown
@@ -36,10 +36,10 @@ NULL = msgspec.Raw(b"null")
 
 
 class Usage(msgspec.Struct, gc=False):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
+    input_tokens: Any = None
+    output_tokens: Any = None
+    cache_read_input_tokens: Any = None
+    cache_creation_input_tokens: Any = None
 
 
 class Block(msgspec.Struct, gc=False):
@@ -306,9 +306,11 @@ def _details_of(line: Line) -> tools.Details:
 def _tokens(usage: Usage | None) -> Tokens | None:
     if usage is None:
         return None
-    read, written = usage.cache_read_input_tokens, usage.cache_creation_input_tokens
-    total = None if usage.input_tokens is None else usage.input_tokens + (read or 0) + (written or 0)
-    return Tokens(total, usage.output_tokens, read, written)
+    counts = [count if type(count) is int else number_at(count) for count in msgspec.structs.astuple(usage)]
+    uncached, output, read, written = counts
+    return Tokens(
+        None if uncached is None else uncached + (read or 0) + (written or 0), output, read, written
+    )
 
 
 def _origin(line: Line, message: Message) -> str:

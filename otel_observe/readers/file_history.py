@@ -15,8 +15,8 @@ class FileHistory:
     edited: bool = False
     # Version control does not touch a file that it has never seen.
     untracked: bool = False
-    # The session has committed since its last edit here, so there is probably nothing left to discard.
-    committed: bool = False
+    # Which of the session's commits came first after its last edit here; 0 for none.
+    committed: int = 0
     # (agent, part) for each look since the last change.
     shown: set[tuple[str, str]] = field(default_factory=set)
 
@@ -42,12 +42,17 @@ class FileHistory:
         self.untracked = self.untracked or (change.created and not self.edited)
         self._becomes(change.after)
         self.swaps.update(change.swaps)
-        self.edited, self.committed = True, False
+        self.edited, self.committed = True, 0
         self.shown.clear()
         return is_revert
 
-    def commit(self) -> None:
-        self.committed, self.untracked = True, False
+    def identity(self) -> str:
+        """The content's fingerprint, or where it was never seen a stand-in that tells it from all others."""
+        self.content = self.content or f"unseen/{id(self)}/{len(self.earlier)}"
+        return self.content
+
+    def commit(self, number: int) -> None:
+        self.committed, self.untracked = self.committed or number, False
 
     def is_swept_up(self, *, goes_back: bool) -> bool:
         """Whether discarding a whole folder takes back the session's edits to this file."""

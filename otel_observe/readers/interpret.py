@@ -10,9 +10,7 @@ from functools import lru_cache
 from itertools import accumulate
 from operator import itemgetter
 
-import msgspec
-
-from otel_observe.model.paths import ROOT, folder_of, is_within
+from otel_observe.model.paths import ROOT, folder_of
 from otel_observe.model.steps import (
     CommandKind,
     Content,
@@ -26,19 +24,19 @@ from otel_observe.model.steps import (
     span_id_of,
     trace_id_of,
 )
-from otel_observe.readers.file_history import FileHistory
-from otel_observe.readers.path_rules import is_instructions
+from otel_observe.readers.file_ledger import Entry, FileLedger
 from otel_observe.readers.recording import MAIN_LANE, Call, Recording
 from otel_observe.readers.repos import Repo, RepoMap
 from otel_observe.readers.run_folders import UNNAMED_EXPERIMENT, is_in_run_folder
+from otel_observe.readers.secret_shapes import is_absolute
 from otel_observe.readers.secrets import scrub_command, scrub_name
 from otel_observe.readers.signatures import error_signature
 from otel_observe.readers.workspace import Workspace
-from otel_observe.shell import WHOLE_REPO
 
 MAX_NAME = 200
 MAX_TOKENS = 1 << 40
 _UNFINISHED = sys.maxsize
+_PLAIN_NAME = re.compile(r"(?!.*://)\w[\w.:/@+#|\[\]-]*(?: \w[\w.-]*){0,3}")
 _VENDOR_ID = re.compile(r"(?:(?:toolu|msg|call)_[A-Za-z0-9]{1,40})?")
 
 
@@ -73,10 +71,12 @@ def _families(recordings: list[Recording]) -> Iterator[list[Recording]]:
 def _session(family: Sequence[Recording], workspace: Workspace) -> Session:
     head = family[0]
     trace_id = trace_id_of(head.agent, head.origin or head.session_id)
-    steps = _Interpreter(trace_id, family, workspace).steps()
+    interpreter = _Interpreter(trace_id, family, workspace)
+    steps = interpreter.steps()
     options = workspace.options
     if options.only_repo:
         steps = [step for step in steps if workspace.wants(step.repo)]
+    workspace.outside_edits += interpreter.files.outside_edits if steps else 0
     if options.rename:
         for step in steps:
             step.repo = options.rename
@@ -84,14 +84,6 @@ def _session(family: Sequence[Recording], workspace: Workspace) -> Session:
         for step in steps:
             step.experiment = UNNAMED_EXPERIMENT
     return Session(trace_id, merge_steps(steps))
-
-
-class _Entry(msgspec.Struct):
-    call: Call
-    step: Step
-    repo: Repo
-    # Where the call ran, as an absolute path.
-    folder: str
 
 
 @dataclass(slots=True)
@@ -116,17 +108,13 @@ class _Interpreter:
         self.family = family
         self.content = workspace.options.content
         self.repos = RepoMap(family[0], workspace)
-        self.files: defaultdict[tuple[Repo, str], FileHistory] = defaultdict(FileHistory)
+        self.files = FileLedger(self.repos)
         self.lane_ids: dict[str, str] = {}
 
     def steps(self) -> list[Step]:
         by_recording = [list(self.entries(recording)) for recording in self.family]
         for _, entry in heapq.merge(*map(_in_order_of_results, by_recording), key=itemgetter(0)):
-            self.touch_files(entry)
-            if entry.step.outcome is Outcome.OK and entry.call.command and entry.call.command.commits:
-                for (repo, _), history in self.files.items():
-                    if repo is entry.repo:
-                        history.commit()
+            self.files.record(entry)
         for entries in by_recording:
             _place(entries)
         entries = [entry for entries in by_recording for entry in entries]
@@ -141,11 +129,11 @@ class _Interpreter:
             self.lane_ids[lane] = span_id_of(self.trace_id, f"agent/{lane}")
         return self.lane_ids[lane]
 
-    def entries(self, recording: Recording) -> Iterator[_Entry]:
+    def entries(self, recording: Recording) -> Iterator[Entry]:
         agent, session_id = _name(recording.agent), _name(self.family[0].session_id)
         thread_id = recording.thread_id or recording.session_id
         thread_id = "" if thread_id == self.family[0].session_id else _name(thread_id)
-        has_times = any(call.start is not None or call.end is not None for call in recording.calls)
+        has_times = False
         previous_end = recording.first_ns or recording.modified_ns
         positions: defaultdict[str, int] = defaultdict(int)
         repo = self.repos.first
@@ -153,6 +141,7 @@ class _Interpreter:
             folder, place = self.repos.enter(call.cwd, call.workdir)
             repo = place[0] if place else repo
             start, end = call.start, call.end
+            has_times = has_times or bool(start or end)
             start = start or (min(previous_end, end) if end else previous_end)
             previous_end = end if end and end > start else start
             step = Step(
@@ -174,94 +163,27 @@ class _Interpreter:
             )
             positions[call.lane] += 1
             _copy_result(call, step)
-            yield _Entry(call, step, repo, folder)
+            yield Entry(call, step, repo, folder)
 
-    def touch_files(self, entry: _Entry) -> None:
-        call, step = entry.call, entry.step
-        if call.skill and call.outcome is Outcome.OK:
-            step.loaded = (f"skill:{_name(call.skill)}",)
-        if not (call.views or call.changes or call.discards or call.loads):
-            return
-        # A span has one repo: that of its first file.
-        paths = [*(change.path for change in call.changes), *(view.path for view in call.views)]
-        located = (self.repos.locate(path, entry.folder) for path in paths)
-        if (place := next(filter(None, located), None)) and place[0] is not entry.repo:
-            entry.repo, step.repo, step.dir = place[0], place[0].name, ROOT
-        if call.command or call.outcome is Outcome.OK:
-            self.look(entry)
-            self.edit(entry)
-        elif call.outcome is Outcome.FAILED:
-            step.unwritten = _distinct([self.file(entry, change.path) for change in call.changes])
-
-    def relative(self, entry: _Entry, path: str) -> str | None:
-        place = self.repos.locate(path, entry.folder)
-        return place[1] if place and place[0] is entry.repo else None
-
-    def file(self, entry: _Entry, path: str) -> str | None:
-        relative = self.relative(entry, path)
-        return None if relative == ROOT else relative
-
-    def look(self, entry: _Entry) -> None:
-        call, step = entry.call, entry.step
-        loaded = [self.file(entry, path) for path in call.loads]
-        read: list[str | None] = []
-        first_seen = set()
-        for view in call.views:
-            if (path := self.file(entry, view.path)) is None:
-                continue
-            (loaded if is_instructions(path) else read).append(path)
-            if not self.files[entry.repo, path].view(view, call.lane):
-                first_seen.add(path)
-        step.read, step.loaded = _distinct(read), step.loaded + _distinct(loaded)
-        step.reread = tuple(path for path in step.read if path not in first_seen)
-
-    def edit(self, entry: _Entry) -> None:
-        call, step = entry.call, entry.step
-        reverted = [path for target in call.discards for path in self.discard(entry, target)]
-        # By path, whether the call left it deleted.
-        written = dict.fromkeys(reverted, False)
-        for change in call.changes:
-            if (path := self.file(entry, change.path)) is not None:
-                written[path] = change.deleted
-                if self.files[entry.repo, path].change(change):
-                    reverted.append(path)
-        if written:
-            step.written, step.reverted = tuple(written), _distinct(reverted)
-            step.deleted = tuple(path for path, deleted in written.items() if deleted)
-            step.dangerous = tuple(filter(entry.repo.rules.is_dangerous, written))
-
-    def discard(self, entry: _Entry, target: str) -> list[str]:
-        """The session's own edits that version control throws away. What else it restores is not recorded."""
-        folder = self.relative(entry, "." if target == WHOLE_REPO else target)
-        if folder is None:
-            return []
-        folder = ROOT if target == WHOLE_REPO else folder
-        goes_back = bool(entry.call.command and entry.call.command.goes_back)
-        paths = [
-            path
-            for (repo, path), history in self.files.items()
-            if repo is entry.repo
-            and history.edited
-            and (path == folder or (is_within(path, folder) and history.is_swept_up(goes_back=goes_back)))
-        ]
-        for path in paths:
-            self.files[entry.repo, path].discard()
-        return paths
-
-    def add_text(self, entry: _Entry) -> None:
+    def add_text(self, entry: Entry) -> None:
         call, step = entry.call, entry.step
 
         def relative(path: str) -> str | None:
-            return self.relative(entry, path)
+            return self.files.relative(entry, path)
+
+        def after_cd(path: str) -> str | None:
+            """Output, and the line after a `cd`, name paths from where the line went."""
+            went_to = call.command and call.command.effects.directory
+            return relative(path if not went_to or is_absolute(path) else f"{went_to}/{path}")
 
         if call.command:
             step.gist = scrub_name(call.command.gist(relative))
             if self.content is Content.FULL:
-                step.command_line = scrub_command(call.line, relative)
+                step.command_line = scrub_command(call.line, lambda path: after_cd(path) and relative(path))
         if call.failure:
-            step.signature = error_signature(call.failure, relative, call.line)
+            step.signature = error_signature(call.failure, after_cd, call.line)
 
-    def agent_steps(self, entries: list[_Entry]) -> Iterator[Step]:
+    def agent_steps(self, entries: list[Entry]) -> Iterator[Step]:
         if not entries:
             return
         head = self.family[0]
@@ -286,7 +208,7 @@ class _Interpreter:
                 call_id=_name(lane),
                 timing=Timing.FILE if first.timing is Timing.FILE else Timing.RECORDED,
                 agent_version=_name(head.version),
-                commit=_name(head.commit),
+                commit=head.commit if re.fullmatch(r"[0-9a-fA-F]{4,64}", head.commit) else "",
             )
             if is_root:
                 step.start_ns = min(step.start_ns, head.first_ns or step.start_ns)
@@ -299,6 +221,8 @@ class _Interpreter:
 def _copy_result(call: Call, step: Step) -> None:
     if call.operation is Operation.TOOL:
         step.outcome = call.outcome
+    if call.skill and call.outcome is Outcome.OK:
+        step.loaded = (f"skill:{_name(call.skill)}",)
     if call.command:
         step.kind, step.exit_code = call.command.kind, call.exit_code
         if step.kind is CommandKind.TEST:
@@ -309,14 +233,14 @@ def _copy_result(call: Call, step: Step) -> None:
         ]
 
 
-def _in_order_of_results(entries: list[_Entry]) -> Iterator[tuple[int, _Entry]]:
+def _in_order_of_results(entries: list[Entry]) -> Iterator[tuple[int, Entry]]:
     """Finished tool calls, each with a time that never runs backwards, to interleave several files by."""
     finished = [entry for entry in entries if entry.call.finished and entry.call.operation is Operation.TOOL]
     finished.sort(key=lambda entry: entry.call.finished or 0)
     return zip(accumulate((entry.step.end_ns for entry in finished), max), finished, strict=True)
 
 
-def _place(entries: list[_Entry]) -> None:
+def _place(entries: list[Entry]) -> None:
     """Set where each step counts: at the latest edit, else the latest read, else its working directory."""
     trails: defaultdict[tuple[str, Repo], _Trail] = defaultdict(_Trail)
     for entry in entries:
@@ -332,15 +256,13 @@ def _place(entries: list[_Entry]) -> None:
         step.dir = folder_of(own[-1]) if own else trail.latest(finished) or step.dir
 
 
-def _distinct(paths: Sequence[str | None]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, paths)))
-
-
 @lru_cache(maxsize=1024)
 def _name(text: str) -> str:
-    return scrub_name(text[:MAX_NAME])
+    """A name or an id. Anything longer, such as a call with its arguments, is cut to its first word."""
+    text = text[:MAX_NAME]
+    return scrub_name(text if _PLAIN_NAME.fullmatch(text) else re.split(r"[^\w.-]", text)[0])
 
 
 def _call_id(text: str) -> str:
     """No two are alike, so no cache helps; but a vendor's own shape needs no scrubbing."""
-    return text if _VENDOR_ID.fullmatch(text) else scrub_name(text[:MAX_NAME])
+    return text if _VENDOR_ID.fullmatch(text) else _name(text)

@@ -8,8 +8,12 @@ _DRIVE = re.compile(r"(?://\?/|/)?([A-Za-z]):(?:/|$)")
 _MOUNTED_DRIVE = re.compile(r"/(?:mnt/|cygdrive/)?([A-Za-z])(?:/|$)")
 _WSL_SHARE = re.compile(r"//wsl(?:\$|\.localhost)/[^/]+", re.IGNORECASE)
 _HOME = re.compile(
-    r"(?i)(?:[a-z]:|/mnt/[a-z]|/[a-z]|/var|/usr|/export)?/(?:home|users)/[^/]+|/(?:var/)?root(?=/|$)"
+    r"(?i)(?:[a-z]:|/(?:mnt|volumes)/[^/]+|/system/volumes/data|/(?:[a-z]|afs|data|export|local|net|nfs|usr|var))?"
+    # Machines in a Windows domain put its name before the user's.
+    r"/(?:home\d?(?:/(?-i:[A-Z]{2,})(?=/[^/]+$))?|users)/[^/]+|/(?:var/)?root(?=/|$)"
 )
+# Another's home, a variable that was never expanded, or an address.
+_ELSEWHERE = re.compile(r"~[^/]+/|\$(?:\{|[A-Z_]+/)|%\w+%|[a-z][a-z0-9+]+://")
 _NO_PROJECT = re.compile(r"(?i)(?:[a-z]:)?(?:/(?:home|users|tmp|var/tmp|opt|mnt|usr|var|etc))?/?")
 _TEMPORARY = re.compile(r"(?i)/tmp/|/var/(?:tmp|folders)/|.*/appdata/local/temp/")
 
@@ -51,6 +55,8 @@ def normalise(path: str, base: str, *, windows: bool = False) -> str:
         return f"{drive[1].lower()}:{posixpath.normpath('/' + path[drive.end() :].lstrip('/')).rstrip('/')}"
     if path == "~" or path.startswith("~/"):
         path = (home_of(base) or "/~") + path[1:]
+    elif _ELSEWHERE.match(path):
+        path = "/~"
     elif not path.startswith("/"):
         path = f"{base.rstrip('/')}/{path}"
     path = posixpath.normpath(path)

@@ -12,6 +12,10 @@ INSTRUCTION_FILES = frozenset(
     ".clinerules .cursorrules .windsurfrules AGENT.md AGENTS.md AGENTS.override.md CLAUDE.local.md "
     "CLAUDE.md GEMINI.md SKILL.md copilot-instructions.md".split()
 )
+BUILD_FOLDERS = frozenset(
+    ".cache .gradle .mypy_cache .next .pytest_cache .ruff_cache .terraform .tox .turbo .venv __pycache__ _build "
+    "build coverage dist htmlcov node_modules target venv".split()
+)
 
 _WORD = re.compile(r"OAuth|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _DANGEROUS_NAME = re.compile(
@@ -31,3 +35,11 @@ def is_dangerous(path: str) -> bool:
 
 def is_instructions(path: str) -> bool:
     return path.rpartition("/")[2] in INSTRUCTION_FILES or bool(_INSTRUCTION_FOLDER.search(path))
+
+
+def is_by_product(path: str, *, deleted: bool) -> bool:
+    """Saving a command's output or clearing a build folder through the shell is no edit."""
+    name = path.rpartition("/")[2]
+    return name.endswith((".log", ".out")) or (
+        deleted and (name in BUILD_FOLDERS or name.endswith(".egg-info"))
+    )

@@ -9,10 +9,11 @@ from otel_observe.readers.checkouts import Checkout, name_from_remote
 from otel_observe.readers.native_paths import find_worktree, is_temporary, is_windows, normalise
 from otel_observe.readers.recording import Recording
 from otel_observe.readers.secrets import scrub_name
-from otel_observe.readers.workspace import NO_REPO, Rules, Workspace
+from otel_observe.readers.workspace import NO_BRANCH, NO_REPO, Rules, Workspace
 
 # Stands for the root where a format records no folder and REPO is none. No real path lies under it.
 _UNKNOWN_ROOT = "/\0"
+_INSTALLED = re.compile(r"/(?:site-packages|dist-packages|node_modules|pkg/mod)/|^/(?:usr|etc)/(?!src/)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class RepoMap:
         self._repos: dict[str, Repo] = {}
         self._places: dict[tuple[str, str], Place | None] = {}
         self._folders: dict[tuple[str, str], tuple[str, Place | None]] = {}
+        # Where a session names its repo but no folder, a folder of that name in a path is the root.
+        self._stated = ""
         self._spellings: dict[str, str] = {}
         self._tracked = {self._absolute(cwd): branch for cwd, branch in recording.branches.items()}
         self.start = (
@@ -59,6 +62,12 @@ class RepoMap:
             self._places[path, folder] = self._find(self._absolute(path, folder))
         return self._places[path, folder]
 
+    def add_worktree(self, path: str, folder: str, repo: Repo) -> None:
+        root = self._absolute(path, folder)
+        if self._workspace.can_be_repo(root) and repo.name != NO_REPO:
+            self._roots.setdefault(self._fold(root), repo)
+            self._places.clear()
+
     def _absolute(self, path: str, base: str = "/") -> str:
         return normalise(path, base, windows=self._windows)
 
@@ -69,6 +78,10 @@ class RepoMap:
             self.start = workspace.folder if workspace.can_be_repo(workspace.folder) else _UNKNOWN_ROOT
             if re.match(r"/|[A-Za-z]:[/\\]", recording.repo):
                 self.start = self._absolute(recording.repo)
+                if not workspace.can_be_repo(self.start):
+                    return self._nowhere()
+            else:
+                self._stated = stated
             return self._add(self.start, stated or workspace.options.name)
         if recording.root:
             root = self._absolute(recording.root)
@@ -114,7 +127,7 @@ class RepoMap:
         on_same_branch = [
             path
             for path in lineage
-            if branch
+            if branch not in NO_BRANCH
             and (self._tracked.get(path) == branch or branch in options.seen_branches.get(path, ()))
             and (not stated or options.seen_names.get(path, stated) == stated)
             and (options.seen_names.get(folder) in (None, options.seen_names.get(path)) or not named)
@@ -188,6 +201,11 @@ class RepoMap:
             else:
                 self._adopt(self._root_of(checkout), checkout.name, checkout.name)
             root = self._longest_root(path)
+        if root is None and self._stated and not _INSTALLED.search(path):
+            above, found, _ = path.partition(f"/{self._stated}/")
+            if found and self._workspace.can_be_repo(above + found[:-1]):
+                root = self._fold(above + found[:-1])
+                self._roots[root] = self.first
         if root is None:
             return None
         relative = path[len(root) + 1 :] or ROOT

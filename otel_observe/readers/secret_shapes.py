@@ -109,7 +109,8 @@ def safe_path(word: str, relative: Relative) -> str:
         home = pattern(r"(?i)(?:/mnt)?(?:/[a-z]|[a-z]:)?[/\\]+(?:home|users)[/\\]+[^/\\]+").match(word)
         if home and path and len(path) > len(word) - home.end():
             return OUTSIDE
-    elif ".." in pattern(r"[/\\]").split(word) and relative(word) is None:
+    # After a `cd` out of the repo, a path with folders in it can name a person's.
+    elif pattern(r"[/\\]|^\.\.$").search(word) and relative(word) is None:
         return OUTSIDE
     if path is None or not pattern(r"(?:[\w.*+/\\\[\](){}, -]|(?<![^/])@)*").fullmatch(path):
         return OUTSIDE

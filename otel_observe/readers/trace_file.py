@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
 
 from otel_observe.model.changes import Change, fingerprint
 from otel_observe.model.steps import DAY_NS, Outcome
+from otel_observe.readers.checkouts import name_from_remote
 from otel_observe.readers.contract import Glance, Reader, Record
 from otel_observe.readers.recording import Call, Recording, ShellFor
 from otel_observe.readers.rough_json import decode
@@ -82,6 +83,10 @@ _FIELDS = {
     for shape in (TraceSession, *EVENT_TYPES.values())
     for name in ("type", *shape.__struct_fields__)
 } | {"timestamp": "ts"}
+_ESSENTIAL = ("path", "command", "exit_code", "revert")
+
+Shape = TypeVar("Shape", bound=msgspec.Struct)
+
 _fields = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _parts = msgspec.json.Decoder(list[msgspec.Raw])
 _value = msgspec.json.Decoder()
@@ -131,13 +136,17 @@ class _TraceFile:
         self.source = source
         self.shell_for = shell_for
         self.sessions: dict[object, Recording] = {}
+        # For each session with no time so far, a fingerprint of its events.
+        self.untimed: dict[Recording, str] = {}
         self.header = Header()
-        self.unnamed = 0
+        self.headers = 0
+        # Numbers the session objects. Each is a whole copy, so a later one repeats an earlier one's events.
+        self.copy = 0
         self.unknown_types: set[str] = set()
 
     def record(self, record: dict[str, msgspec.Raw]) -> Fate:
         fields = _known_fields(record)
-        if "type" in fields and "events" not in fields:
+        if "events" not in fields and fields.keys() & {"type", "path", "command", "tool"}:
             return self.event(_values(fields))
         events = fields.pop("events", None)
         values = _values(fields)
@@ -148,11 +157,25 @@ class _TraceFile:
             self.source.problem(
                 f"schema_version {version} is newer than {SCHEMA_VERSION}; read as the latter"
             )
-        self.header = msgspec.convert(values, Header)
-        self.unnamed += 1
+        self.header = self.convert(values, Header)
+        self.headers += 1
+        self.copy += events is not None
         for part in self.source.located([] if events is None else decode(events, _parts)):
             self.source.handle(lambda raw: self.event(_values(_known_fields(decode(raw, _fields)))), part)
         return None
+
+    def convert(self, values: dict[str, Any], shape: type[Shape]) -> Shape:
+        """A bad value that no count depends on costs only itself."""
+        while True:
+            try:
+                return msgspec.convert(values, shape, strict=False)
+            except msgspec.ValidationError as error:
+                message = str(error).replace("$.", "")
+                name = message.rstrip("`").rpartition("`")[2]
+                if name in _ESSENTIAL or name not in values or " - at " not in message:
+                    raise BadRecordError(message) from error
+                if values.pop(name) is not None:
+                    self.source.problem(f"{message}; that value is left out")
 
     def event(self, values: dict[str, Any]) -> Fate:
         if "type" not in values:
@@ -166,10 +189,7 @@ class _TraceFile:
             return Unknown(name)
         values["type"] = shape.__struct_config__.tag
         written_time = values.pop("ts", None)
-        try:
-            event = msgspec.convert(values, shape, strict=False)
-        except msgspec.ValidationError as error:
-            raise BadRecordError(f"{values['type']}: {str(error).replace('$.', '')}") from error
+        event = self.convert(values, shape)
         start = parse_time(written_time)
         if start is None and written_time not in (None, ""):
             self.source.problem(
@@ -180,31 +200,35 @@ class _TraceFile:
         return None
 
     def session(self, values: dict[str, Any], event: Event, start: int | None) -> Recording:
-        own = msgspec.convert(values, Header)
-        session_id = self.header.session_id if own.session_id in (None, "") else own.session_id
-        key: object = self.unnamed if session_id in (None, "") else str(session_id)
-        agent = own.agent or self.header.agent
+        def stated(name: str) -> str:
+            candidates = (values.get(name), getattr(self.header, name))
+            return next((str(each) for each in candidates if isinstance(each, str | int) and each != ""), "")
+
+        session_id, agent, repo = stated("session_id"), stated("agent").lower(), stated("repo")
+        key: tuple[object, ...] = (self.copy, session_id or self.headers)
         recording = self.sessions.get(key)
-        if recording is None or (agent and agent.lower() != recording.agent):
-            key = key if recording is None else (key, agent)
-            recording = self.sessions.get(key)
-        if recording is None:
-            recording = self.sessions[key] = Recording(
-                (agent or UNKNOWN_AGENT).lower(), str(session_id), self.shell_for, self.source.modified_ns
-            )
-            recording.repo = own.repo or self.header.repo or ""
-            recording.commit = str(own.repo_commit or self.header.repo_commit or "")
-            if session_id in (None, ""):
-                recording.session_id = re.sub(
-                    r"(?i)(\.(nd)?jsonl?)?(\.gz|\.zst)?$", "", _file_name(self.source)
-                )
-                recording.origin = f"{recording.session_id}/{self.unnamed}/{_facts(event, start)}"
+        # Ids like "1" recur, so another agent or repo is another session. One that was not stated is not another.
+        pairs = ((agent, recording.agent), (repo, recording.repo)) if recording else ()
+        if any(new and old not in (new, "", UNKNOWN_AGENT) for new, old in pairs):
+            key += (agent, repo)
+        if key not in self.sessions:
+            name = session_id or re.sub(r"(?i)(\.(nd)?jsonl?)?(\.gz|\.zst)?$", "", _file_name(self.source))
+            origin = f"{name}/{name_from_remote(repo)}"
+            origin += "" if session_id else f"/{self.headers}/{_facts(event, start)}"
+            modified_ns = self.source.modified_ns
+            self.sessions[key] = Recording(UNKNOWN_AGENT, name, self.shell_for, modified_ns, origin)
+        recording = self.sessions[key]
+        recording.agent, recording.repo = agent or recording.agent, recording.repo or repo
+        recording.commit = recording.commit or stated("repo_commit")
         return recording
 
     def add(self, recording: Recording, event: Event, start: int | None) -> None:
         facts = _facts(event, start)
         if start is None and recording.calls:
             start = recording.calls[-1].end
+        if start is None:
+            # With no time to tell two files' events apart, all that came before does.
+            facts = self.untimed[recording] = fingerprint(f"{self.untimed.get(recording)}{event}")
         duration_ns = self.duration_ns(event)
         end = None if start is None else start + duration_ns
         if isinstance(event, Error):

@@ -21,6 +21,8 @@ from otel_observe.shell import Shell
 NO_REPO = "_none"
 # The repo of sessions that name none, when REPO is such a folder.
 UNNAMED_REPO = "_unnamed"
+# Claude Code records HEAD outside version control too.
+NO_BRANCH = ("", "HEAD")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def start_folders(glances: Iterable[Glance]) -> tuple[dict[str, frozenset[str]],
     names: dict[str, str] = {}
     for glance in sorted({glance._replace(group="") for glance in glances if glance.cwd}):
         folder = normalise(glance.cwd, "/", windows=is_windows(glance.cwd))
-        if glance.branch and can_be_repo(folder):
+        if glance.branch not in NO_BRANCH and can_be_repo(folder):
             branches[folder] = branches.get(folder, frozenset()) | {glance.branch}
         if name := name_from_remote(glance.remote):
             names.setdefault(folder, name)
@@ -69,6 +71,7 @@ class Workspace:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.problems: list[Problem] = []
+        self.outside_edits = 0
         self.rules = Rules(options.settings)
         self.name = self.rules.name or options.name
         self.folder = normalise(options.root.as_posix(), "/")

@@ -37,7 +37,7 @@ _RANKS = {
 class Command:
     """What a line's text asks for."""
 
-    __slots__ = ("_effects", "_main", "_script", "_success", "_sure", "_too_large")
+    __slots__ = ("_effects", "_main", "_script", "_success", "_sure", "_too_large", "version_control")
 
     def __init__(self, script: Script, *, too_large: bool = False) -> None:
         calls = script.calls
@@ -46,6 +46,8 @@ class Command:
         self._main = calls[0] if len(calls) == 1 else max(calls, key=_significance, default=None)
         active = [c for c in calls if c.views or c.changes or c.discards or c.directory is not None]
         self._effects = effects_of(active) if active else _NO_EFFECTS
+        tracked = [call for call in calls if call.kind is CommandKind.VCS and not call.elsewhere]
+        self.version_control = vcs.asked_of(tracked) if tracked else None
         self._success = Result(Outcome.OK, None, self._effects)
         # Exit 0 settles everything, with no look at the output.
         self._sure = self.kind is not CommandKind.TEST and all(call in script.proven for call in active)
@@ -62,15 +64,6 @@ class Command:
     @property
     def effects(self) -> Effects:
         return self._effects
-
-    @property
-    def commits(self) -> bool:
-        return any(vcs.commits(call) for call in self._script.calls if call.kind is CommandKind.VCS)
-
-    @property
-    def goes_back(self) -> bool:
-        """What it discards, it takes from another commit than the current one."""
-        return any(vcs.names_other_commit(call) for call in self._script.calls if call.discards)
 
     def gist(self, relative: Callable[[str], str | None]) -> str:
         """`relative` gives a path's spelling from the repo's root ("." for the root), or None if outside."""

@@ -1,6 +1,7 @@
 """The "*** Begin Patch" format of Codex, Copilot and OpenCode."""
 
 import re
+from itertools import takewhile
 
 from otel_observe.model.changes import Change, fingerprint, swap
 
@@ -43,5 +44,7 @@ def _swaps(body: str) -> tuple[tuple[str, str], ...]:
         removed = [line[1:] for line in lines if line[:1] == "-"]
         added = [line[1:] for line in lines if line[:1] == "+"]
         if removed != added:
-            swaps.append(swap("\n".join(removed), "\n".join(added)))
+            # Lines that go from one place and come at another are a move, so those keep the line above.
+            above = [] if removed and added else list(takewhile(lambda line: line[:1] == " ", lines))[-1:]
+            swaps.append(swap("\n".join(above + removed), "\n".join(above + added)))
     return tuple(swaps)

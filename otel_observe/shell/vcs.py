@@ -1,5 +1,7 @@
 """What version control commands do to the working copy."""
 
+from typing import NamedTuple
+
 from otel_observe.shell.calls import WHOLE_REPO, Call, has_letter, locate, names, split_arguments
 
 _GIT_VALUED = names("-C -c --git-dir --work-tree -R --repository --cwd")
@@ -18,13 +20,30 @@ def subcommand(call: Call) -> tuple[str, list[str], str]:
     return (argv[index] if index < len(argv) else ""), argv[index + 1 :], cwd
 
 
-def commits(call: Call) -> bool:
-    return subcommand(call)[0] == "commit"
+class VersionControl(NamedTuple):
+    """What a line asks of version control besides discards."""
+
+    commits: bool
+    # What it discards, it takes from another commit than the current one.
+    goes_back: bool
+    undoes_commit: bool
+    worktrees: tuple[str, ...]
 
 
-def names_other_commit(call: Call) -> bool:
-    words = (word.removeprefix("--source=") for word in subcommand(call)[1])
-    return any(word != "HEAD" and _is_revision(word) for word in words)
+def asked_of(calls: list[Call]) -> VersionControl | None:
+    commits = goes_back = undoes_commit = False
+    worktrees = []
+    for call in calls:
+        verb, arguments, cwd = subcommand(call)
+        operands = split_arguments(arguments, ("-b", "-B", "-m"))[1]
+        commits |= verb == "commit"
+        undoes_commit |= call.name == "git" and verb == "revert" and operands in (["HEAD"], ["@"])
+        sources = (word.removeprefix("--source=") for word in arguments) if call.discards else ()
+        goes_back |= any(word != "HEAD" and _is_revision(word) for word in sources)
+        if verb == "worktree" and operands[:1] == ["add"]:
+            worktrees += [path for word in operands[1:2] if (path := locate(cwd, word))]
+    asked = VersionControl(commits, goes_back, undoes_commit, tuple(worktrees))
+    return asked if any(asked) else None
 
 
 def discards(call: Call, earlier: list[Call]) -> list[str]:

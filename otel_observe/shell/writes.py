@@ -134,7 +134,7 @@ def _copied(transfers: list[tuple[str | None, str | None]], moved: bool, earlier
         if moved and old:
             changes.append(Change(old, deleted=True))
         if new:
-            changes.append(Change(new, revert=old is not None and _restores(old, new, earlier)))
+            changes.append(Change(new, revert=old is not None and _restores(old, new, earlier), source=old))
     return changes
 
 

@@ -87,6 +87,7 @@ class _UnitReader:
             account.refused_files += len(unit.files)
         account.problems += workspace.problems
         workspace.problems.clear()
+        account.outside_edits, workspace.outside_edits = workspace.outside_edits, 0
 
 
 def _recordings(sources: list[Source], workspace: Workspace, account: Account) -> Iterator[Recording]:

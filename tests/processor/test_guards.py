@@ -1,5 +1,4 @@
 import base64
-import secrets
 import socket
 
 import pytest
@@ -17,7 +16,7 @@ from tests.support.generated import generated_sessions
 from tests.support.processor import Processor, run_command
 from tests.support.receivers import HttpAnswer, HttpReceiver
 
-READ, WRITE, BOTH = (secrets.token_hex(8) for _ in range(3))
+READ, WRITE, BOTH = (f"{digit}123" + "abcd" * 3 for digit in range(3))
 SESSIONS = generated_sessions(3)
 
 

@@ -127,3 +127,31 @@ def test_dangerous_path(path):
 )
 def test_harmless_path(path):
     assert not is_dangerous(path)
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["cp a.py /tmp/a.keep", "sed -i s/x/y/ a.py", "cp /tmp/a.keep a.py"],
+        ["sed -i s/x/y/ a.py", "git commit -am done", "git revert --no-edit HEAD"],
+    ],
+)
+def test_backup_copied_back_and_reverted_commit_are_reverts(tmp_path, commands):
+    assert reverts(write_trace(tmp_path / "t.json", list(map(run_of, commands)))) == [False, True]
+
+
+def test_line_moved_by_two_patches_is_no_revert(tmp_path):
+    def patch(hunk):
+        return run_of(
+            f"apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: a.py\n@@\n{hunk}\n*** End Patch\nEOF"
+        )
+
+    hunks = [" def f():\n-  log()", " def g():\n+  log()", " def g():\n-  log()"]
+    assert reverts(write_trace(tmp_path / "t.json", list(map(patch, hunks)))) == [False, False, True]
+
+
+def test_saved_output_and_cleared_build_folders_are_no_edits(tmp_path):
+    commands = ["pytest > run.log", "make 2>&1 | tee make.out", "rm -rf dist infra/.terraform", "rm old.py"]
+    steps = calls(write_trace(tmp_path / "t.json", [write_of("app/a.py"), *map(run_of, commands)]))
+    assert [path for step in steps for path in step.written] == ["app/a.py", "old.py"]
+    assert {step.dir for step in steps} == {"app"}

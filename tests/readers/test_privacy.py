@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.cli import run
-from tests.support.transcripts import Claude
+from tests.support.transcripts import Claude, run_of, write_trace
 
 SECRET = "hunter" + "2zq"
 TOKEN = "ghp_" + "a1B2" * 9
@@ -57,3 +57,17 @@ def test_archive_sent_on_at_a_lower_level_loses_the_text(tmp_path):
     path = Claude().bash("pytest tests").write(tmp_path / "s.jsonl")
     run("convert", path, "--content", "full", "--output", tmp_path / "out")
     assert "pytest" not in run("convert", tmp_path / "out", "--content", "none", "--dry-run").stdout
+
+
+def test_names_and_headers_carry_nothing_private(tmp_path):
+    events = [
+        {"type": "tool_call", "tool": f"fetch https://example.com/?token={SECRET}"},
+        {"type": "tool_call", "tool": "read(/home/alice/a.py)"},
+        {"type": "file_read", "path": f"https://example.com/a?token={SECRET}"},
+        run_of("cd /home && cat alice/a.py", 1, output="cat: alice/a.py: No such file or directory"),
+    ]
+    write_trace(tmp_path / "a.json", events, agent=f"bot --key={SECRET}", repo_commit=f"token={SECRET}")
+    write_trace(tmp_path / "b.json", events, repo="/home/alice")
+    exported = run("convert", tmp_path, "--dry-run", "--content", "full").stdout
+    assert "execute_tool fetch" in exported
+    assert [word for word in (SECRET, "alice") if word in exported] == []

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from tests.support.cli import calls, report_json, run
-from tests.support.transcripts import Claude, at, write_lines
+from tests.support.transcripts import Claude, at, write_lines, write_of, write_trace
 
 
 def edits(*paths, **selection):
@@ -89,7 +89,9 @@ def test_session_that_moves_between_repos_is_split_but_counted_once(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("cwd", ["/home/alice", "/Users/alice", "C:\\Users\\alice", "/"])
+@pytest.mark.parametrize(
+    "cwd", ["/home/alice", "/Users/alice", "C:\\Users\\alice", "/nfs/users/alice", "/home/CORP/alice", "/"]
+)
 def test_home_folder_is_no_repo(tmp_path, cwd):
     (step,) = calls(Claude(cwd=cwd).edit("taxes/a.py").write(tmp_path / "s.jsonl"))
     assert (step.repo, step.written, step.dir) == ("_none", (), ".")
@@ -128,3 +130,15 @@ def test_each_checkouts_own_settings_decide_its_facts(tmp_path, checkout):
         edit, command = calls(path, **selection)
         assert (edit.repo, edit.dangerous, command.kind) == ("store", ("api/a.py",), "test")
     assert {step.repo for step in calls(path, repo_name="given")} == {"given"}
+
+
+def test_worktree_that_the_session_added_is_its_repo(tmp_path):
+    claude = Claude(cwd="/w/shop").bash("git worktree add -b fix ../hotfix").edit("/w/hotfix/src/a.py")
+    assert edits(claude.write(tmp_path / "s.jsonl")) == [("shop", "src/a.py")]
+
+
+def test_trace_that_names_its_repo_finds_it_in_absolute_paths_and_says_what_was_outside(tmp_path):
+    paths = ["/home/bob/shop/src/a.py", "/opt/lib/site-packages/shop/b.py", "$HOME/c.py", "~bob/d.py"]
+    trace = write_trace(tmp_path / "t.json", list(map(write_of, paths)))
+    assert edits(trace) == [("shop", "src/a.py")]
+    assert "3 out-of-repo edits" in run("report", "--trace-dir", trace).stderr

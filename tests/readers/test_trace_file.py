@@ -125,3 +125,27 @@ def test_example_traces_give_the_expected_values(shared):
             assert [{name: row[name] for name in value[0]} for row in report[key]] == value
         else:
             assert report[key] == value
+
+
+def test_session_repeated_or_grown_in_one_file_counts_once(tmp_path):
+    path = write_lines(tmp_path / "t.jsonl", [{**SESSION, "events": EVENTS[:4]}, SESSION, SESSION])
+    assert list(report_json("--trace-dir", path)["counts"].values()) == [2, 1, 1, 0]
+
+
+def test_one_id_in_two_repos_is_two_sessions(tmp_path):
+    events = [run_of("make", session_id="1", repo=repo, ts=1_770_000_000) for repo in ("one", "two")]
+    assert [step.repo for step in calls(write_lines(tmp_path / "t.jsonl", events))] == ["one", "two"]
+
+
+def test_session_continued_in_a_second_file_keeps_its_order(tmp_path):
+    write_lines(
+        tmp_path / "a.jsonl", [HEADER, run_of("ls", ts=1_770_000_000), write_of("a.py", ts=1_770_000_010)]
+    )
+    write_lines(tmp_path / "b.jsonl", [HEADER, run_of("pytest", ts=1_770_000_040)])
+    assert report_json("--trace-dir", tmp_path)["metrics"]["agent_time_to_first_verify"] == 30
+
+
+def test_bad_optional_value_is_reported_and_its_event_kept(tmp_path):
+    records = [{**HEADER, "agent": {"name": "x"}}, write_of("a.py", duration_ms="n/a", repo={"id": 1})]
+    report = report_json("--trace-dir", write_lines(tmp_path / "t.jsonl", records))
+    assert (report["counts"]["edits"], [problem["line"] for problem in report["problems"]]) == (1, [1, 2])

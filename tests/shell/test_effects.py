@@ -96,7 +96,8 @@ def test_only_literal_substitutions_are_swaps():
     ],
 )
 def test_only_a_certain_backup_is_a_revert(line, reverts):
-    assert effects(line).changes[-1] == Change("a.py", revert=reverts)
+    change = effects(line).changes[-1]
+    assert change == Change("a.py", revert=reverts, source=line.split()[-2])
 
 
 @pytest.mark.parametrize(
