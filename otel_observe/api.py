@@ -13,7 +13,7 @@ from otel_observe.analysis.reporter import Reporter
 from otel_observe.config import parse_depth
 from otel_observe.model.errors import ObserveError, UsageError
 from otel_observe.model.steps import Content
-from otel_observe.sources.collection import Collection
+from otel_observe.sources.collection import Collection, history_of
 from otel_observe.sources.plan import Plan, Planner, Selection
 from otel_observe.sources.reading import read_sessions
 
@@ -70,15 +70,14 @@ def analyse(
     depth: int | str | None = None,
 ) -> dict[str, Any]:
     """The report, as `report --json` prints it. A time with no zone is local."""
-    collection = sessions._collection
-    if depth is not None:
-        collection = Collection(sessions._config.with_depth(parse_depth(str(depth))))
-        for session in sessions._collection:
-            collection.add(session)
+    if depth is None:
+        history = sessions._collection.history()
+    else:
+        history = history_of(sessions._collection, sessions._config.with_depth(parse_depth(str(depth))))
     period = Period(
         *(None if time is None else round(time.timestamp() * 1e6) * 1000 for time in (since, until))
     )
-    report = Reporter(collection.history()).report(period)
+    report = Reporter(history).report(period)
     report.problems = sessions._problems
     plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(report))
     return plain

@@ -13,7 +13,7 @@ from otel_observe.hooks.transcripts import Sighting, read_sightings
 from otel_observe.model.account import Account, Problem
 from otel_observe.model.errors import UsageError
 from otel_observe.model.hooks import Hook, HookRecord, HookSource
-from otel_observe.readers.claude_code import AGENT
+from otel_observe.readers.claude_code_records import AGENT
 from otel_observe.readers.native_paths import find_worktree
 from otel_observe.sources.discovery import walk
 from otel_observe.sources.formats import Recognised, identify

@@ -21,7 +21,8 @@ from otel_observe.otlp.encode import request_of, resource_of
 from otel_observe.otlp.hook_logs import audit_bytes, event_bytes
 from otel_observe.otlp.signals import Signal
 from otel_observe.readers.checkouts import Checkout
-from otel_observe.readers.claude_code import AGENT, traces_in
+from otel_observe.readers.claude_code_lineage import traces_in
+from otel_observe.readers.claude_code_records import AGENT
 from otel_observe.readers.secrets import scrub_name
 from otel_observe.readers.workspace import UNNAMED_REPO, Workspace, describe_repo
 from otel_observe.sources.plan import File, Plan, Selection

@@ -2,15 +2,14 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
-from otel_observe.model.account import Account
-from otel_observe.model.steps import Outcome, trace_id_of
+from otel_observe.model.steps import Outcome
 from otel_observe.readers import claude_code_tools as tools
+from otel_observe.readers.claude_code_lineage import adopt_parent, origin_of
+from otel_observe.readers.claude_code_records import AGENT, LINES, SYNTHETIC, Block, Line, Message, Usage
 from otel_observe.readers.claude_code_tasks import NOTIFICATION, STARTED, BackgroundTasks
 from otel_observe.readers.contract import Glance, Reader, Record, number_at, text_at, text_of
 from otel_observe.readers.recording import MAIN_LANE, Call, Recording, ShellFor, Tokens, is_unique_id
@@ -18,7 +17,6 @@ from otel_observe.readers.rough_json import decode
 from otel_observe.readers.source import BadRecordError, Fate, Source, Unknown
 from otel_observe.readers.times import parse_time
 
-AGENT = "claude-code"
 SKIPPED_TYPES = {
     # These repeat calls and messages that have records of their own.
     **dict.fromkeys(("api-request-blob", "call-started", "progress", "tools-used"), "copy of another record"),
@@ -30,58 +28,6 @@ SKIPPED_TYPES = {
     ),
 }
 NOTICE_TYPES = ("attachment", "queue-operation")
-# The model of replies that Claude Code makes up itself.
-SYNTHETIC = "<synthetic>"
-NULL = msgspec.Raw(b"null")
-
-
-class Usage(msgspec.Struct, gc=False):
-    input_tokens: Any = None
-    output_tokens: Any = None
-    cache_read_input_tokens: Any = None
-    cache_creation_input_tokens: Any = None
-
-
-class Block(msgspec.Struct, gc=False):
-    type: str = ""
-    id: str | None = None
-    name: str = ""
-    tool_use_id: str | None = None
-    is_error: bool | None = None
-    # Left undecoded until needed, as most of a transcript's bytes are here.
-    input: msgspec.Raw = NULL
-    content: msgspec.Raw = NULL
-    text: msgspec.Raw = NULL
-
-
-class Message(msgspec.Struct, gc=False):
-    id: str | None = None
-    model: str | None = None
-    content: list[Block] | str | None = None
-    usage: Usage | None = None
-
-
-class Line(msgspec.Struct, gc=False, rename="camel"):
-    type: str = ""
-    uuid: str | None = None
-    parent_uuid: str | None = None
-    session_id: str | None = None
-    agent_id: str | None = None
-    is_sidechain: bool | None = None
-    timestamp: str | float | None = None
-    cwd: str | None = None
-    git_branch: str | None = None
-    version: str | None = None
-    message: Message | None = None
-    is_api_error_message: bool | None = None
-    tool_denial_kind: Any = None
-    tool_use_result: msgspec.Raw = NULL
-    permission_decision: msgspec.Raw = NULL
-    attachment: msgspec.Raw = NULL
-    content: msgspec.Raw = NULL
-
-
-_line = msgspec.json.Decoder(Line, strict=False)
 _details = msgspec.json.Decoder(tools.Details | str | list[msgspec.Raw] | None, strict=False)
 _anything = msgspec.json.Decoder()
 
@@ -148,7 +94,7 @@ class _Conversation:
         if message.model == SYNTHETIC:
             return "message text"
         if recording.origin is None and recording.lane == MAIN_LANE:
-            recording.origin = _origin(line, message)
+            recording.origin = origin_of(line, message)
         recording.model = message.model or recording.model
         # One reply spans several records, each with the usage so far: keep the last, never the sum.
         reply = self.replies.get(message.id or "")
@@ -313,60 +259,12 @@ def _tokens(usage: Usage | None) -> Tokens | None:
     )
 
 
-def _origin(line: Line, message: Message) -> str:
-    """A conversation is known by its first reply, which a resumed copy repeats under a new session id."""
-    if not message.id or "REDACTED" in message.id:
-        return line.session_id or line.uuid or ""
-    if is_unique_id(message.id):
-        return message.id
-    return f"{message.id}/{parse_time(line.timestamp)}/{line.cwd}"
-
-
-def _adopt_parent(recording: Recording, path: Path) -> None:
-    """Give a subagent's file the trace and start folder of its session's own file, where that lies beside it."""
-    beside = [path.parent] + [folder.parent for folder in path.parents if folder.name == recording.session_id]
-    name = Path(recording.session_id).name + ".jsonl"
-    for parent in (folder / (name + suffix) for folder in beside for suffix in ("", ".gz", ".zst")):
-        if not parent.is_file():
-            continue
-        with closing(Source(parent, Account()).records(_line, whole=False)) as lines:
-            start = None
-            for line in lines:
-                if line.message is None or line.is_sidechain or line.type not in ("assistant", "user"):
-                    continue
-                start = start or line
-                if (
-                    line.type == "assistant"
-                    and line.message.model != SYNTHETIC
-                    and not line.is_api_error_message
-                ):
-                    recording.origin = _origin(line, line.message)
-                    recording.cwd, recording.branch = start.cwd or recording.cwd, start.git_branch or ""
-                    return
-
-
-def traces_in(path: Path) -> dict[str, str]:
-    """The trace of a session's own file, by the ids that the session goes by. Empty before its first reply."""
-    with closing(Source(path, Account()).records(_line, whole=False)) as lines:
-        for line in lines:
-            is_reply = line.type == "assistant" and not (line.is_sidechain or line.agent_id)
-            if (
-                is_reply
-                and line.message
-                and line.message.model != SYNTHETIC
-                and not line.is_api_error_message
-            ):
-                trace_id = trace_id_of(AGENT, _origin(line, line.message))
-                return dict.fromkeys(filter(None, (line.session_id, path.name.partition(".")[0])), trace_id)
-    return {}
-
-
 def _read(source: Source, shell_for: ShellFor) -> Iterator[Recording]:
     transcript = _Transcript(source, shell_for)
-    source.feed(_line, transcript.record, misfit=_skip)
+    source.feed(LINES, transcript.record, misfit=_skip)
     for conversation in dict.fromkeys(transcript.by_id.values()):
         if conversation.recording.is_subagent:
-            _adopt_parent(conversation.recording, source.path.absolute())
+            adopt_parent(conversation.recording, source.path.absolute())
         yield conversation.recording
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from otel_observe.experiments.passages import SKILL, SUBAGENT_PROMPT, SUMMARY, Collector, Location, texts_of
-from otel_observe.readers.claude_code import SYNTHETIC
+from otel_observe.readers.claude_code_records import SYNTHETIC
 from otel_observe.readers.contract import Record, text_at
 from otel_observe.readers.recording import is_unique_id
 from otel_observe.readers.source import Source
