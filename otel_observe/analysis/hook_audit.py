@@ -7,7 +7,7 @@ from typing import Any
 from otel_observe.analysis import hook_findings as findings
 from otel_observe.analysis.hook_findings import Finding
 from otel_observe.analysis.hook_runs import add_runs, count_of
-from otel_observe.model.hooks import PLUGIN, START, Health, Hook, HookRecord, HookSource
+from otel_observe.model.hooks import PLUGIN, START, UNNAMED, Health, Hook, HookRecord, HookSource
 
 SCHEMA_VERSION = 1
 NO_EVIDENCE = "nothing observed yet: run `otel-observe hooks on`, work as usual, then analyze again"
@@ -35,6 +35,11 @@ class Matcher:
             return named[:1]
         if same_file := [hook for hook in self._hooks if record.file and hook.file == record.file]:
             return same_file
+        if record.source is HookSource.WRAPPER:
+            # Settings do not tell what a variable holds: only the end of `$TOOLS/a.sh`, and none of `$GUARD`.
+            vague = [hook for hook in self._hooks if hook.recorders and not hook.file]
+            ending = [hook for hook in vague if record.component.endswith("/" + hook.name)]
+            return ending or [hook for hook in vague if hook.name == UNNAMED]
         if not record.source.is_inside_hook:
             return []
         keyed = [

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from otel_observe.cli.hooks_output import describe_audit, describe_record, line_to_paste
+from otel_observe.cli.hooks_output import describe_audit, describe_record, how_to_wrap
 from otel_observe.cli.terminal import print_json, print_styled, warn
 from otel_observe.hooks import control, places, store, switch
 from otel_observe.model.account import Problem
@@ -40,8 +40,7 @@ def on(duration: str, project: bool) -> None:
         warn(f"{duration} is capped at 24h. To record with no end, use `on forever`.")
     state = control.turn_on(seconds, places.project_of(str(Path.cwd().resolve())) if project else "")
     click.echo(_describe(state))
-    click.echo("To record a hook, put this before its command in the agent's settings:")
-    click.echo(f"  {visible(line_to_paste())}")
+    click.echo(how_to_wrap())
 
 
 @command.command()

@@ -15,9 +15,15 @@ _COLOURS = {"degraded": "red", "high": "red", "warn": "yellow", "medium": "yello
 _SEVERITIES = ("high", "medium", "low", "info")
 
 
-def line_to_paste() -> str:
-    program = ["otel-observe"] if shutil.which("otel-observe") else [sys.executable, "-m", "otel_observe"]
-    return shlex.join([*program, "hooks", "run", "--"])
+def how_to_wrap() -> str:
+    # Without -P, a project's own `select.py` would stand in for Python's.
+    module = [sys.executable, "-P", "-m", "otel_observe"]
+    program = ["otel-observe"] if shutil.which("otel-observe") else module
+    return (
+        "To record a hook, put this before its command in the agent's settings:\n"
+        f"  {visible(shlex.join([*program, 'hooks', 'run', '--']))}\n"
+        "A command with shell syntax (cd, if, &&, |) must go inside sh -c '...'."
+    )
 
 
 def describe_record(record: HookRecord) -> str:
@@ -68,6 +74,6 @@ def _notes(result: dict[str, Any]) -> Iterator[str]:
     if count := result["inline_commands"]:
         yield f"Left out: {counted(count, 'hook')} made only of shell built-ins, such as echo."
     if any(each["kind"] == "not_instrumented" for each in result["findings"]):
-        yield f"To record a hook, put this before its command in the agent's settings: {visible(line_to_paste())}"
+        yield how_to_wrap()
     if result["hint"]:
         yield result["hint"][0].upper() + result["hint"][1:] + "."

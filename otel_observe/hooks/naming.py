@@ -23,11 +23,16 @@ _INTERPRETERS = _SHELLS | set(
     ". fish lua node perl php powershell pwsh py python ruby source ts-node tsx".split()
 )
 _RUNNERS = frozenset("bun bunx deno go mise npx pdm pipenv pipx pnpm poetry uv uvx yarn".split())
-_RUNNER_WORDS = frozenset("-- --quiet --yes -q -y dlx exec run x".split())
+_RUNNER_WORDS = frozenset(
+    "-- --bun --frozen --locked --no-install --no-sync --offline --quiet --silent --yes -q -y dlx exec run x".split()
+)
+_FOLDER_FLAGS = frozenset({"--cwd", "--dir", "--directory", "-C"})
+_PRELOAD_FLAGS = frozenset({"--import", "--loader", "--require", "-r"})
 _PREFIXES = frozenset("! do elif else env exec if nice nohup then time timeout until while { }".split())
 _INLINE_CODE = frozenset({"--eval", "-Command", "-c", "-e"})
 _BUILTINS = frozenset(
-    ": [ [[ case cd command done echo esac exit export false fi for printf read return set test true".split()
+    ": [ [[ break case command continue declare done echo esac exit export false fi for local printf read "
+    "readonly return set shift shopt test trap true type umask unset wait".split()
 )
 
 
@@ -51,24 +56,38 @@ class Namer:
 
     def line(self, line: str, depth: int = 0) -> list[Target]:
         """A line's wrapped commands and scripts, else its first program. Shell built-ins alone give nothing."""
-        variables = {"CLAUDE_PROJECT_DIR": self.project, "CLAUDE_PLUGIN_ROOT": self.plugin_root}
-        variables |= {"HOME": os.path.expanduser("~"), "PWD": self.cwd}
-        inner, found = Namer(self.project, self.plugin_root, self.cwd), []
-        for words in split_commands(line, variables):
-            words = _without_prefixes(words)
-            if words[:1] == ["cd"] and len(words) > 1:
-                inner.cwd = os.path.join(inner.cwd, words[1])
-            elif words and words[0] not in _BUILTINS and "*" not in words[0]:
-                found.append(inner.command(words, depth))
+        found = self._commands(line, depth)
+        has_fallback = any(mark in line for mark in ("elif", "else", "||"))
         # `if [ -f a/x.py ]; then ... elif [ -f b/x.py ]` names one hook, in the first place that has it.
         copies: dict[str, list[Target]] = {}
         for target in found:
             if target.is_wrapped or not target.program:
-                copies.setdefault(target.name.rpartition("/")[2], []).append(target)
+                copies.setdefault(_basename(target.name) if has_fallback else target.name, []).append(target)
         chosen = [
             next((each for each in own if os.path.exists(each.file)), own[0]) for own in copies.values()
         ]
         return chosen or found[:1]
+
+    def _commands(self, line: str, depth: int) -> list[Target]:
+        """A file that is sourced only prepares for the other commands, if there are any."""
+        variables = {"CLAUDE_PROJECT_DIR": self.project, "CLAUDE_PLUGIN_ROOT": self.plugin_root}
+        variables |= {"HOME": os.path.expanduser("~"), "PWD": self.cwd}
+        folders = [self.cwd]
+        found: list[Target] = []
+        sourced: list[Target] = []
+        for words in filter(None, map(_without_prefixes, split_commands(line, variables))):
+            first = words[0]
+            if first in ("(", "pushd"):
+                folders.append(folders[-1])
+            if first in (")", "popd"):
+                folders = folders[:-1] or folders
+            elif first in ("cd", "pushd"):
+                folder = next((word for word in words[1:] if not word.startswith("-")), UNKNOWN)
+                folders[-1] = os.path.join(folders[-1], folder)
+            elif first != "(" and first not in _BUILTINS and "*" not in first:
+                target = Namer(self.project, self.plugin_root, folders[-1]).command(words, depth)
+                (sourced if first in (".", "source") else found).append(target)
+        return found or sourced
 
     def command(self, words: list[str], depth: int = 0) -> Target:
         words = _without_prefixes(words) or words
@@ -112,6 +131,10 @@ class Namer:
                 return _program(following)
             if word in _INLINE_CODE and family not in _SHELLS:
                 break
+            if family == "node" and at and arguments[at - 1] in _PRELOAD_FLAGS:
+                continue
+            if family == "node" and os.path.isfile(os.path.join(self.cwd, word + ".js")):
+                word += ".js"
             # After a flag, a word with no script's suffix may be that flag's value.
             if not word.startswith("-") and (word.endswith(_SUFFIXES) or at == 0):
                 return self._script(word)
@@ -120,22 +143,28 @@ class Namer:
     def _launched(self, program: str, arguments: list[str], depth: int) -> Target:
         while arguments and arguments[0] in _RUNNER_WORDS:
             arguments = arguments[1:]
-        if arguments and not arguments[0].startswith(("-", "@")) and not arguments[0].endswith(_SUFFIXES):
+        if arguments and arguments[0].startswith("@"):
+            return _program(arguments[0])
+        if arguments and not arguments[0].startswith("-") and not arguments[0].endswith(_SUFFIXES):
             is_program = "/" not in arguments[0]
             return self.command(arguments, depth + 1) if is_program else _program(program)
         for at, word in enumerate(arguments):
-            if word in ("--cwd", "--directory", "-C") or word.startswith(("--cwd=", "--directory=")):
-                self.cwd = os.path.join(
-                    self.cwd, word.partition("=")[2] or "".join(arguments[at + 1 : at + 2])
-                )
+            flag, _, value = word.partition("=")
+            if flag in _FOLDER_FLAGS:
+                self.cwd = os.path.join(self.cwd, value or "".join(arguments[at + 1 : at + 2]))
+            elif flag in ("--filter", "-F"):
+                self.cwd = os.path.join(self.cwd, UNKNOWN)
             elif word.endswith(_SUFFIXES) and not word.startswith("-"):
                 return self._script(word)
         return _program(program)
 
     def _script(self, word: str) -> Target:
-        if "://" in word:
+        if "://" in word or word.startswith(("jsr:", "npm:")):
             return _program(_basename(word))
-        file = os.path.join(self.cwd, word.replace("*", UNKNOWN))
+        file = os.path.join(self.cwd, word)
+        if not os.path.exists(file):
+            # The shell may expand these.
+            file = os.path.join(self.cwd, word.replace("*", UNKNOWN).replace("{", UNKNOWN))
         if UNKNOWN not in file.removeprefix(UNKNOWN_PLUGIN_ROOT):
             file = os.path.normpath(file)
         return Target(name_of_file(file, self.project, self.plugin_root), file)

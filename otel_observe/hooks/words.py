@@ -8,7 +8,10 @@ _SEPARATORS = frozenset(";&|()\n")
 
 
 def split_commands(line: str, variables: dict[str, str]) -> list[list[str]]:
-    """Each simple command's words, with quotes removed, variables filled in and redirections left out."""
+    """Each simple command's words, with quotes removed, variables filled in and redirections left out.
+
+    A subshell's brackets are commands of their own. Patterns of `case` and `[[`, and arrays, are left out.
+    """
     return _Splitter(line[:MAX_LINE].replace("\0", UNKNOWN), dict(variables)).split()
 
 
@@ -35,8 +38,11 @@ class _Splitter:
                 is_target = True
             elif char in _SEPARATORS:
                 self._remember(commands[-1])
-                commands.append([])
+                commands += [[char], []] if char in "()" else [[]]
                 self.at += 1
+                if self.line.startswith(";;", self.at - 1):
+                    self.at += 1
+                    self._skip_pattern()
             elif char.isspace() or self.line.startswith("\\\n", self.at):
                 self.at += 1 if char.isspace() else 2
             elif char == "#":
@@ -46,16 +52,36 @@ class _Splitter:
                 word = self._word()
                 if not is_target and not (word.isdigit() and self.line[self.at : self.at + 1] in ("<", ">")):
                     commands[-1].append(word)
+                    self._skip_data(commands)
                 is_target = False
         return [words for words in commands if words]
 
+    def _skip_data(self, commands: list[list[str]]) -> None:
+        """After some words, brackets and bars separate no commands."""
+        words = commands[-1]
+        if words[-1] == "[[":
+            end = self.line.find(" ]]", self.at)
+            self.at = max(end, self.at)
+        elif words[-1] == "in" and words[-3:-2] == ["case"]:
+            commands.append([])
+            self._skip_pattern()
+        elif words[-1].endswith("=") and self.line.startswith("(", self.at):
+            self._until(")")
+            words[-1] += UNKNOWN
+
+    def _skip_pattern(self) -> None:
+        if not self.line[self.at :].lstrip().startswith("esac"):
+            self._until(")")
+
     def _remember(self, words: list[str]) -> None:
+        if "cd" in words or "pushd" in words:
+            self.variables["PWD"] = UNKNOWN
         if all(is_assignment(word) or word == "export" for word in words):
             self.variables.update(word.partition("=")[::2] for word in words)
 
     def _word(self) -> str:
         parts, is_quoted = [], False
-        if self.line.startswith("~/", self.at):
+        if self.line[self.at : self.at + 2].rstrip("/ ;&") == "~":
             parts.append(self.variables.get("HOME", UNKNOWN))
             self.at += 1
         while self.at < len(self.line):
@@ -85,7 +111,9 @@ class _Splitter:
         return self.line[start : self.at - (depth == 0)]
 
     def _output_of(self, command: str) -> str:
-        is_root = command.strip().startswith(("git rev-parse --show-toplevel", "pwd"))
+        if command.strip() == "pwd":
+            return self.variables.get("PWD", UNKNOWN)
+        is_root = command.strip().startswith("git rev-parse --show-toplevel")
         return self.variables.get("CLAUDE_PROJECT_DIR", UNKNOWN) if is_root else UNKNOWN
 
     def _expansion(self) -> str:

@@ -11,6 +11,7 @@ import time
 from otel_observe.hooks import switch
 from otel_observe.hooks.places import read_start
 from otel_observe.hooks.recorder import current_project, session_in_environment
+from otel_observe.hooks.words import is_assignment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ _FORWARDED = ("SIGALRM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "S
 
 def run_hook(words: list[str], name: str = "") -> tuple[int, str]:
     """The exit code, negative for a signal, and why the hook could not start. With recording off, it execs."""
+    if is_assignment(words[0]):
+        # The wrapper was put before `NAME=value command`.
+        words = ["env", *words]
     run = _Run(words, name)
     try:
         if sys.platform == "win32":

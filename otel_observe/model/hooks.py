@@ -9,6 +9,7 @@ import msgspec
 START, SKIP, OK, BLOCK, FAIL = "start", "skip", "ok", "block", "fail"
 UNKNOWN_VERSION = "unknown"
 PLUGIN = "plugin:"
+UNNAMED = "_unnamed"
 
 
 class HookSource(StrEnum):

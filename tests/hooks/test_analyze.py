@@ -221,3 +221,11 @@ def test_the_text_names_each_finding(project):
 @pytest.mark.parametrize("flag", ["--project", "--log"])
 def test_a_path_that_is_not_there_is_a_wrong_call(project, flag):
     assert "nowhere: no such" in run("hooks", "analyze", flag, "nowhere", exit_code=2).stderr
+
+
+@pytest.mark.parametrize("command", ['sh "$TOOLS/a.sh"', '"$GUARD"'])
+def test_a_wrapped_hook_whose_path_is_in_a_variable_is_seen(project, command):
+    script = write(project / "tools/a.sh")
+    register(project, wrapped(command), wrapped('sh "$TOOLS/silent.sh"'))
+    fire(project, "sh", script)
+    assert kinds(analyze()) == [("never_observed", "silent.sh")]

@@ -27,6 +27,21 @@ NAMES = {
     "/usr/local/bin/notify hunter2": ["notify"],
     "otel-observe hooks run -- sh a.sh": ["a.sh"],
     "uvx otel-observe hooks run --name lint -- sh -c 'ruff check'": ["lint"],
+    "source .venv/bin/activate && python a.py": ["a.py"],
+    ". ./a.sh": ["a.sh"],
+    "(cd sub && ./a.sh); ./b.sh": ["sub/a.sh", "b.sh"],
+    "pushd sub; ./a.sh; popd; ./b.sh": ["sub/a.sh", "b.sh"],
+    "cd -- sub && ./a.sh": ["sub/a.sh"],
+    "uv run --directory tools a.py && sh b.sh": ["tools/a.py", "b.sh"],
+    "pnpm --dir web exec tsx a.ts": ["web/a.ts"],
+    '[[ "$f" =~ ^(src/api|lib/db) ]] && sh a.sh': ["a.sh"],
+    'case "$f" in a|x/y) sh a.sh;; db/schema.rb|x/z) sh b.sh;; esac; sh c.sh': ["a.sh", "b.sh", "c.sh"],
+    "keys=(hunter2 b); curl x": ["curl"],
+    "deno run -A jsr:@x/y/mod.ts": ["mod.ts"],
+    "npx @biomejs/biome check src/a.ts": ["biome"],
+    "uv run --frozen python -m pytest tests/a.py": ["pytest"],
+    "node --require ts-node/register.js a.ts": ["a.ts"],
+    "sh a/check.sh && sh b/check.sh": ["a/check.sh", "b/check.sh"],
     "Checking the types": ["_unnamed"],
     "echo 'see a.py' >> log.sh; exit 0": [],
 }
@@ -44,7 +59,15 @@ def test_of_a_chain_of_fallbacks_the_copy_that_exists_is_the_hook(project):
 
 
 @pytest.mark.parametrize(
-    "line", ['sh "$TOOLS/../a.sh"', "${CLAUDE_PLUGIN_ROOT}/a.sh", "cd $(dirname $X); ./a.sh"]
+    "line",
+    [
+        'sh "$TOOLS/../a.sh"',
+        "${CLAUDE_PLUGIN_ROOT}/a.sh",
+        "cd $(dirname $X); ./a.sh",
+        "cd sub; sh $PWD/a.sh",
+        "pnpm --filter web exec tsx a.ts",
+        "sh {a,b}/c.sh",
+    ],
 )
 def test_a_path_that_only_the_shell_knows_has_no_file(project, line):
     assert [target.file for target in Namer(str(project)).line(line)] == [""]
@@ -60,6 +83,8 @@ def test_a_path_that_only_the_shell_knows_has_no_file(project, line):
                 "uv ",
                 "env ",
                 "cd ",
+                "case a in ",
+                "[[ ",
                 "otel-observe hooks run ",
             ]
         )
@@ -69,3 +94,9 @@ def test_any_line_gives_printable_names(parts):
     for target in Namer("/home/dev/shop").line("".join(parts)):
         assert target.name
         assert "\x01" not in target.name + target.file
+
+
+def test_a_script_is_found_where_the_shell_or_node_finds_it(project, home):
+    scripts = [write(home / "a.sh"), write(project / "{tools}/guard.js")]
+    targets = Namer(str(project)).line("node {tools}/guard; cd ~ && ./a.sh")
+    assert {target.file for target in targets} == set(map(str, scripts))

@@ -10,6 +10,7 @@ import pytest
 from otel_observe.hooks import store
 from otel_observe.hooks.payload import session_in
 from otel_observe.hooks.stores import read_store
+from tests.support.cli import run
 from tests.support.hooks import WRAPPER, fire, write
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs sh and signals")
@@ -118,3 +119,15 @@ def test_a_hook_loads_nothing_heavy(project, recording, code):
     assert "otel_observe.hooks" in loaded.split()
     assert {"click", "enum", "json", "pathlib", "re", "typing"}.isdisjoint(loaded.split())
     assert len(records()) == (2 if "run_hook" in code else 0)
+
+
+def test_a_hook_that_starts_by_setting_a_variable_still_runs(either):
+    done = wrap("MODE=strict", "sh", "-c", "echo $MODE; exit 2", input=b"")
+    assert (done.returncode, done.stdout) == (2, b"strict\n")
+
+
+def test_the_line_to_paste_runs_none_of_the_projects_modules(project, monkeypatch):
+    write(project / "select.py", "print('shadowed')")
+    monkeypatch.setenv("PATH", os.defpath)
+    line = next(line for line in run("hooks", "on").stdout.splitlines() if line.endswith("run --"))
+    assert subprocess.run(f"{line} cat", shell=True, input=b"{}", capture_output=True).stdout == b"{}"
