@@ -83,8 +83,8 @@ def command(
     if destination:
         context.with_resource(closing(destination.sink))
     due = series.due(retry_failed=retry_failed)
-    for first, second in series.rehearse(due):
-        warn(f"warning: the variants {first} and {second} are the same")
+    for doubt in series.rehearse(due):
+        warn(f"warning: {doubt}")
     _announce(series, due)
     if dry_run:
         if as_json:
@@ -155,7 +155,8 @@ def _make(series: Series, due: list[Slot], keep_fixtures: bool) -> None:
         try:
             fault, project = series.run(slot, keep_fixture=keep_fixtures)
         except KeyboardInterrupt:
-            warn(f"\n{counted(len(due) - position + 1, 'run')} left. The same command goes on from here.")
+            click.echo(err=True)
+            warn(f"{counted(len(due) - position + 1, 'run')} left. The same command goes on from here.")
             raise
         took = duration(time.monotonic() - began) + (f", kept in {project}" if keep_fixtures else "")
         warn(f"{label}: failed after {took}: {fault}" if fault else f"{label}: finished in {took}")

@@ -74,8 +74,9 @@ class Series:
         done = {slot.folder for slot, run in self.stored() if not (run.error and retry_failed)}
         return [slot for slot in self.slots() if slot.folder not in done]
 
-    def rehearse(self, due: list[Slot]) -> list[tuple[str, str]]:
-        """Make each fixture once, so that no fault costs a run. Gives the pairs of variants that are the same."""
+    def rehearse(self, due: list[Slot]) -> list[str]:
+        """Make each fixture once, so that no fault costs a run. Says where variants differ less than it seems."""
+        doubts: list[str] = []
         prompts = [turn.prompt for turn in self.spec.turns]
         for variant in self.spec.variants:
             if any(slot.variant is variant for slot in due):
@@ -85,11 +86,16 @@ class Series:
                     project = build(variant.fixture, folder, variant.agent.profile.project_skills)
                     Meter(project)
                     self._digests[variant.name] = self._digest(variant, project)
+                    doubts += _shared_with_others(variant, self.spec.variants, project)
             except UsageError as error:
                 raise UsageError(f"variant {variant.name}: {error}") from error
         self._check_unchanged()
         first = {digest: name for name, digest in reversed(self._digests.items())}
-        return [(first[digest], name) for name, digest in self._digests.items() if first[digest] != name]
+        return doubts + [
+            f"the variants {first[digest]} and {name} are the same"
+            for name, digest in self._digests.items()
+            if first[digest] != name
+        ]
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -148,6 +154,30 @@ class Series:
                     f"new runs must not mix. Delete {self.archive / name}, or name another --archive."
                 )
         return known
+
+
+def _shared_with_others(variant: Variant, variants: list[Variant], project: Path) -> Iterator[str]:
+    """It may be meant, as when a committed skill is set against its edited copy, so it is only said."""
+    own = _places(variant)
+    for other in variants:
+        for place in sorted(_places(other) - own):
+            if (project / place).exists():
+                yield (
+                    f"variant {variant.name} also has {place}, which {other.name} adds. "
+                    "To leave it out, list it under the fixture's `remove`."
+                )
+
+
+def _places(variant: Variant) -> set[str]:
+    """Where a project can hold what the variant adds: where it goes, and where it lies in the source."""
+    fixture = variant.fixture
+    places = {f"{variant.agent.profile.project_skills}/{name}" for name in fixture.skill_names}
+    if fixture.source:
+        source = Path(fixture.source).resolve()
+        added = (*fixture.folders, *fixture.overlays, *fixture.patches, *fixture.skills, *fixture.user_skills)
+        paths = (Path(each).resolve() for each in added)
+        places |= {path.relative_to(source).as_posix() for path in paths if source in path.parents}
+    return places
 
 
 def _can_be_archive(folder: Path) -> bool:

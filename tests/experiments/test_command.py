@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from tests.experiments.parts import StandIn, write
+from tests.experiments.parts import StandIn, git, write, write_skill
 from tests.support.cli import read, report_json, run
 from tests.support.receivers import HttpReceiver
 
@@ -112,7 +112,7 @@ def test_an_interrupted_experiment_leaves_no_process_and_resumes(spec, stand_in,
     until(lambda: not any(map(psutil.pid_exists, agent.calls[1]["pids"])))
     if stop is not signal.SIGKILL:
         assert (process.returncode, list(temporary.iterdir())) == (130, [])
-        assert "3 runs left" in said
+        assert "\n3 runs left" in said
 
     resumed = run("experiment", spec, "--repeat", 2)
     assert "3 paid runs" in resumed.stderr and len(agent.calls) == 5
@@ -192,3 +192,15 @@ def test_a_wrong_spec_is_explained_before_any_run(spec, stand_in, temporary, old
     write(spec, SPEC.replace(old, new))
     assert message in run("experiment", spec, exit_code=2).stderr
     assert (agent.calls, list(temporary.iterdir())) == ([], [])
+
+
+def test_a_committed_skill_that_reaches_the_other_variant_gets_a_warning(spec, stand_in):
+    stand_in()
+    write_skill(spec.parent / ".codex/skills/cart", "No fees.")
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        git(spec.parent, *arguments)
+    text = SPEC.replace('patches = ["hint.diff"]', 'skills = [".codex/skills/cart"]')
+    write(spec, 'fixture.commit = "HEAD"\n' + text)
+    assert "variant plain also has .codex/skills/cart" in run("experiment", spec, "--dry-run").stderr
+    write(spec, 'fixture.remove = [".codex/skills/cart"]\n' + spec.read_text())
+    assert "warning" not in run("experiment", spec, "--dry-run").stderr
