@@ -33,11 +33,27 @@ _NOT_ADVISABLE = re.compile(
     r"|(?:^|\s)-u\b|update.?snapshots?|snapshot.update",
     re.IGNORECASE,
 )
+# Nor is one that gets to green by doing less, or by switching a safeguard off.
+_CUTS_CORNERS = re.compile(
+    r"::|\w\.(?:py|[cm]?[jt]sx?|rb|go|rs|php|exs)(?::\d+)?(?: |$)|\bmake\b.* -[nikt]\b"
+    r"| -(?:-|D)?(?:break|dry|exit-zero|if-present|ignore|insecure|last-failed|legacy|lf|no-verify|only|pass"
+    r"|short|skip)",
+    re.IGNORECASE,
+)
+# A fault in the code is still there when some other command passes.
+_CODE_FAULT = re.compile(
+    r"^FAIL|test failed|Assert|expect\(|panic|not compile|build failed|error\[|threshold|^[A-Z]+\d+ "
+    r"|^(?:<path>|\S+\.[a-z]{1,6}): "
+)
+_RUNNER_SCRIPT = re.compile(r"(?<![\w.-])(?:manage|setup|(?:run_?)?tests?|build|x)\.\w+")
+_ASSIGNMENT = re.compile(r"(\w+)=… ")
 # Errors that come from how a command was run, not from the code under work.
 _SET_UP_ERROR = re.compile(
     r"(?i)no module named|cannot find (?:module|package)|command not found|: not found|not recognized|not installed"
     r"|connection refused|econnrefused|could not connect|missing script|no rule to make target|permission denied"
-    r"|no required module|is not set|improperlyconfigured"
+    r"|no required module|is not set|improperlyconfigured|must be set|environment variable|cannot load such"
+    r"|could not find (?:gem|`cargo)|cannot find main module|failed to resolve import|code enoent|msb1003"
+    r"|externally-managed|(?-i:KeyError: '[A-Z]+_)"
 )
 
 
@@ -56,7 +72,7 @@ def recommend(
     file = INSTRUCTION_FILE if folder in (None, ROOT) else f"{folder}/{INSTRUCTION_FILE}"
     scope = "" if folder else f"In {code(hotspot.dir_prefix)}: "
     advice = [
-        *_for_causes(hotspot.causes, groups, sessions),
+        *_for_causes(hotspot.causes, groups, sessions, folder),
         *_for_hidden_failures(evidence),
         *_for_missing_tests(hotspot, evidence, sessions),
         *_for_outside_reads(hotspot, evidence, sessions),
@@ -88,7 +104,7 @@ def _way_of_running(gist: str) -> list[str]:
 
 
 def _for_causes(
-    causes: Sequence[Cause], groups: Sequence[Group], sessions: Sequence[Notes]
+    causes: Sequence[Cause], groups: Sequence[Group], sessions: Sequence[Notes], folder: str | None
 ) -> Iterator[_Advice]:
     advised: set[str] = set()
     for cause, group in zip(causes, groups, strict=True):
@@ -101,12 +117,18 @@ def _for_causes(
         times = counted(len(own), "time")
         helped = {notes.trace_id for notes, attempt in own if attempt.recovery == working}
         kind = own[0][1].kind
-        if (
-            working
-            and kind in _VERBS
-            and _is_better(working, failed, sessions)
-            and len(helped) >= (2 if is_set_up else MIN_SESSIONS)
-        ):
+        is_proven = kind in _VERBS and len(helped) >= (2 if is_set_up else MIN_SESSIONS)
+        working = working if is_proven and working and _is_better(working, failed, sessions) else ""
+        variables = [name for name in _ASSIGNMENT.findall(working) if f"{name}=" not in failed]
+        if variables and _ASSIGNMENT.sub("", working) == _ASSIGNMENT.sub("", failed):
+            advised.add(failed)
+            yield (
+                "P4",
+                f"Give {' and '.join(map(code, variables))} a default, or name the value in {INSTRUCTION_FILE}: "
+                f"{code(failed)} failed {times}{error}, and worked with that set.",
+                False,
+            )
+        elif working and _is_advisable(working) and _does_the_same(working, failed, cause, folder):
             advised.add(failed)
             yield "P4", f"{_VERBS[kind]} with {code(working)}; {code(failed)} failed {times}{error}.", True
         elif is_set_up and cause.sessions >= MIN_SESSIONS and not cause.resolved:
@@ -119,6 +141,25 @@ def _for_causes(
             )
 
 
+def _is_advisable(gist: str) -> bool:
+    return not _NOT_ADVISABLE.search(gist) and not _CUTS_CORNERS.search(_RUNNER_SCRIPT.sub("", gist))
+
+
+def _does_the_same(working: str, failed: str, cause: Cause, folder: str | None) -> bool:
+    """Whether it can stand in for the failed command, rather than look away from the failure."""
+    moved = re.search(r"(?:^| )cd '?(.+?)'? &&", working)
+    if moved and folder not in (None, ROOT) and moved[0] not in failed:
+        there, here = f"{moved[1]}/", f"{folder}/"
+        if not (there.startswith(here) or here.startswith(there)):
+            return False
+    if _SET_UP_ERROR.search(cause.signature or ""):
+        return True
+    if _CODE_FAULT.search(cause.signature or ""):
+        return working.endswith(f" {failed}") and not moved
+    arguments = working.rpartition(" && ")[2].split()[1:]
+    return all(word in failed.split() for word in arguments if "/" in word)
+
+
 def _is_better(working: str, failed: str, sessions: Sequence[Notes]) -> bool:
     """Another way of running it, which mostly works where the first mostly fails."""
 
@@ -127,7 +168,7 @@ def _is_better(working: str, failed: str, sessions: Sequence[Notes]) -> bool:
         failures = sum(attempt.gist == gist for notes in sessions for attempt in notes.attempts)
         return worked / max(worked + failures, 1)
 
-    if _NOT_ADVISABLE.search(working) or _way_of_running(working) == _way_of_running(failed):
+    if _way_of_running(working) == _way_of_running(failed):
         return False
     return success_rate(failed) <= 1 / 3 and success_rate(working) >= 1 / 2
 
@@ -152,7 +193,7 @@ def _for_missing_tests(hotspot: Hotspot, evidence: Evidence, sessions: Sequence[
     principle = "P5" if is_dangerous else "P4"
     what = "dangerous files" if is_dangerous else "code"
     fact = f"{untested} of {len(at_home)} sessions changed {what} here and ran no test"
-    known = next((test.name for test in evidence.passing_tests if not _NOT_ADVISABLE.search(test.name)), None)
+    known = next((test.name for test in evidence.passing_tests if _is_advisable(test.name)), None)
     if known:
         yield principle, f"Run {code(known)} after each change; {fact}.", True
     else:

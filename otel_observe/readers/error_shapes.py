@@ -14,7 +14,7 @@ CODE = (
 CLUES = (
     *(": ", "rror", "ERR", "xception", "Interrupt", "FAIL", "ail", "CONFLICT", "rejected", "rspec ", "not "),
     *("No ", "no tests", "imed out", "Segm", "Killed", "reformat", "nknown", "lint/", "`", ") ", "[*]"),
-    *("PLR", "RUF", "SIM", "E501"),
+    *("PLR", "RUF", "SIM", "E501", "#test_", "TIMEOUT", "(Timeout)", "(SEGFAULT)", "\u203a"),
 )
 
 _FILE = r"(?:[A-Za-z]:)?[^\s:()]+\.\w{1,6}"
@@ -40,6 +40,12 @@ LINES = (
         r"\1: command not found",
     ),
     ("not found", rf"(?:{_SHELL}): \d+: (\S+): not found$", r"\1: command not found"),
+    ("not found", rf"(?:{_SHELL}):\d+: =+ not found$", "unquoted equals: command not found"),
+    ("such file", r".*?(cannot load such file) -- (\S+)", r"LoadError: \1 '\2'"),
+    ("not find gem", r"(?:.*: )?(Could not find gem) '([^\s']+)", r"\1 '\2'"),
+    ("to resolve import", r"(?:Error: )?(Failed to resolve import \S+)", ""),
+    ("xecutable doesn", r"Error: browserType\.launch\w*: Executable doesn't", "browser is not installed"),
+    ("not resolve dep", r"(?:\[ERROR\] .*: )(Could not resolve dependencies)", ""),
     ("not recognized", r"(?:\S+ ?: )?(?:The term )?'(\S+)' is not recognized as", r"\1: command not found"),
     ("No rule", r"g?make(?:\[\d+\])?: \*\*\* (No rule to make target \S+?)[.,]?(?: |$)", r"make: \1"),
     ("Missing script", r"(?:npm (?:ERR!|error)|\S*ERR_PNPM\S*) +(Missing script: \S+)", ""),
@@ -61,12 +67,21 @@ LINES = (
     ("error: ", r"(?:PHP )?((?:Fatal|Parse) error: .*)", ""),
     ("Cannot find", r"(?:Error(?: \[\w+\])?: )?(Cannot find (?:module|package) \S+)", ""),
     ("panic: ", r"panic: .*", ""),
+    # What stopped a test says more than which test it stopped first.
+    ("_test.go:", r"\S+_test\.go:\d+: .*(connection refused|address already in use)", ""),
+    ("MSB", r"MSBUILD : (error MSB\d+: .*)", ""),
     ("FAILED ", r"FAILED [^\s\[]+::[^\s\[]+", ""),
     ("FAILED", r"([^\s\[]+::[^\s\[]+)(?:\[.*\])? FAILED", r"FAILED \1"),
     ("FAIL: ", r"--- (FAIL: \w+)", ""),
     (" (", r"((?:FAIL|ERROR): test\w*) \(", ""),
     ("FAILED", r"test ([\w:]+) \.\.\. FAILED", r"FAILED \1"),
     ("FAILED", r"([\w.]+) > (\w+)(?:\(\))? FAILED", r"FAILED \1.\2"),
+    (" FAILED", r"([A-Z]\w+) > .* FAILED$", r"FAILED \1"),
+    ("s] ", r"(?:FAIL|TIMEOUT) \[ *[\d.]+s\] (?:\(.*?\) )?\S+ ([\w:]+)$", r"FAILED \1"),
+    ("#test_", r"([A-Z][\w:]*)#(test_\w+)(?: \[.*\])?:$", r"FAILED \1.\2"),
+    (" - ", r"\d+ - ([\w.-]+) \((?:Failed|Timeout|SEGFAULT)\)", r"FAILED \1"),
+    (" in ", r"//([\w/:.-]+) +(?:FAILED|TIMEOUT) in ", r"FAILED \1"),
+    ("\u203a", rf"\d+\) (?:\[[^\]]*\] \u203a )?({_FILE}):\d+:\d+ \u203a", r"FAIL \1"),
     ("FAIL ", rf"FAIL +({_FILE})(?:\s|$)", r"FAIL \1"),
     ("Failed ", r"Failed ([\w.]+)(?:\(.*\))? \[[<\d ]+m?s\]$", r"FAILED \1"),
     ("::", r"\d+\) (?:\w+\\)*(\w+::test\w+)", r"FAILED \1"),
@@ -95,7 +110,7 @@ LINES = (
         "",
     ),
     ("", r"(?:Error response from daemon|Cannot connect to the Docker daemon|curl: \(\d+\) ).*", ""),
-    (": ", rf"(?:{_SHELL}):(?: -c:| eval:)?(?: line \d+:|\d+:| \d+:)? (.*)", ""),
+    (": ", rf"(?:{_SHELL}):(?: -c:| eval:|[a-z]+:(?=\d))?(?: line \d+:|\d+:| \d+:)? (.*)", ""),
     (": ", rf"[\w./@-]+: .*{_SYSTEM}.*", ""),
     ("Error ", r"Error [a-z]+ing\b.*: .*", ""),
     ("regex parse error", r"(?:rg: )?(regex parse error)", ""),
@@ -116,6 +131,9 @@ LINES = (
     ("(fail)", r"\(fail\) ", "test failed"),
     ("ERROR ", rf"ERROR (?:collecting )?({_FILE})(?:\s|$)", r"ERROR \1"),
     ("FAIL", r"FAIL\s+\S+ \[((?:build|setup) failed)\]", ""),
+    ("FAIL\t", r"FAIL\t(?:\S*/)?([\w.-]+)\s+[\d.]+s$", r"FAIL: \1"),
+    ("threshold", r"Jest: .*coverage threshold.* not met", "coverage below threshold"),
+    ("FAIL", r"FAILED \((?:failures|errors)=|FAIL$|FAILURES!$", "test failed"),
     ("error", r"error: (could not compile \S+)", ""),
     ("ecipe", r"error: ([Rr]ecipe \S+ failed)", ""),
     ("***", r"g?make(?:\[\d+\])?: \*\*\* \[(?:\S+: )?([\w./-]+)\] Error", r"make: target '\1' failed"),
@@ -123,6 +141,7 @@ LINES = (
 )
 
 _Q = r"""['"`\u2018]([^\s'"`\u2019]+)['"`\u2019]"""
+_VARIABLE = r"[A-Z]{2,}(?:_[A-Z]+)+"
 # (text that the line must hold, a shape whose groups are names of code, never data)
 NAMES = (
     ("No module named", r"No module named '?([\w.]+)"),
@@ -143,6 +162,24 @@ NAMES = (
     ("ecipe", rf"[Rr]ecipes? {_Q}"),
     ("Missing script", r"""Missing script: "?([\w:.-]+)"""),
     ("fixture", rf"fixture {_Q}"),
+    (" set", rf"\b({_VARIABLE})\W? (?:environment variable )?(?:is not|must be|not) set"),
+    ("variable", rf"[Ee]nvironment variable:? \W?({_VARIABLE})\b(?!=)"),
+    ("command could", rf"no {_Q} command could be found"),
+    ("such file", rf"cannot load such file {_Q}"),
+    ("gem", rf"Could not find gem {_Q}"),
+    ("import", rf"Failed to resolve import {_Q}|\.go: {_Q} imported as (\w+) and not used"),
+    ("package", r"(?:Unable to locate|module providing) package ([a-z][\w./+-]*)$"),
+    ("namespace", rf"type or namespace name {_Q}"),
+    ("build command", r"build command for `([\w-]+)`"),
+    ("codec", r"Error: '([a-z\d-]{3,10})' codec"),
+    ("validation error", r"\d validation errors? for ([A-Z]\w+)$"),
+    ("constraint failed", r"[A-Z] constraint failed: ([a-z_]+\.[a-z_]+)$"),
+    ("cannot use", r"\.go: cannot use .* \(\w+ of (?:\w+ )?type ([\w.]+)\)"),
+    ("CMake Error", r"^CMake Error at \S+ \(([a-z_]+)\):$"),
+    (
+        "expect(",
+        r"[Ee]rror: expect\((?:received|locator|page)\)((?:\.(?:not|resolves|rejects))*\.to[A-Z][A-Za-z]+)\(",
+    ),
     ("lint/", r": (lint/\w+/\w+)$"),
     ("no such ", r"OperationalError: no such (?:table|column): ([a-z_.]+)$"),
     ("does not exist", r'(?:relation|column) "([a-z_.]+)" does not exist'),

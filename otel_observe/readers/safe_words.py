@@ -143,5 +143,5 @@ ERROR_WORDS = PROGRAMS | _words("""
     utf-8 valid validate validation value variable variant vendor verification verify version via violate
     violation virtual void wait want warning was wasn't were when where whether which while whitespace who
     will window with within without work worker workspace worktree would writable write written wrong yaml
-    yet you your zero
+    yet you your zero assembly below custom equals localhost locator logged ms ordinal unquoted
 """)

@@ -50,7 +50,7 @@ _TOKEN = r"""(?x)
   | (?P<quoted>(?<!\w)[bfru]?(?:'.*?(?:'(?!\w)|$) | ".*?(?:(?<!\\)"(?!\w)|$)
                              | `.*?(?:[`']|$) | \u2018.*?(?:\u2019|$)))
   | (?P<rest>[={].*)
-  | (?P<word>(?:[^\s'"`=(){}\[\]<>,;:]|(?<=\w)'(?=[ts]\b)|:(?=[^\s'"`]))+)
+  | (?P<word>(?:(?<=[a-z]{3})\(s\)|[^\s'"`=(){}\[\]<>,;:]|(?<=\w)'(?=[ts]\b)|:(?=[^\s'"`]))+)
 """
 
 
@@ -131,7 +131,8 @@ class _Line:
                 return
             name = next((name for (start, end), name in names.items() if token.start() <= start < at), None)
             yield self._token(token.lastgroup, text, name)
-            guarded = guarded or (name is None and self._introduces_secret(text))
+            # The name of a variable may be followed by its value.
+            guarded = guarded or ((name is None or name.isupper()) and self._introduces_secret(text))
         yield pattern(r"[^)\]>]").sub("", self._text[at:])
 
     def _introduces_secret(self, word: str) -> bool:
@@ -149,7 +150,7 @@ class _Line:
         return quote + (inner if inner in _BUILT_IN else HIDDEN) + quote
 
     def _word(self, word: str, is_name: bool) -> str:
-        if _is_common(word):
+        if _is_common(word) or (word == "E" and self._text.startswith("E: ")):
             return HIDDEN if self._is_called_secret(word) else word
         if pattern(r"[-#v]?\d[\d.,:]*(?:[hm][\d.]+){0,2}[a-zµ%]{0,3}|0x[0-9a-fA-F]+").fullmatch(word):
             if is_name and not self._was_passed(word):
@@ -163,7 +164,9 @@ class _Line:
             if colons and is_name and not looks_private(test) and pattern(r"[\w:]+").fullmatch(test):
                 shown += colons + test
         elif is_name or _is_error_class(word) or pattern(error_shapes.CODE).fullmatch(word):
-            is_safe = pattern(r"-{0,2}[@\w$][\w./:@$+#-]{0,100}").fullmatch(word) and "@" not in word[1:]
+            is_safe = (
+                pattern(r"(?:-{0,2}|\.)[@\w$][\w./:@$+#-]{0,100}").fullmatch(word) and "@" not in word[1:]
+            )
             shown = word if is_safe and not looks_private(word) and not self._may_be_data(word) else HIDDEN
         else:
             return HIDDEN
@@ -191,6 +194,9 @@ class _Line:
         if not any(part in self._command for part in (*parts, *runs)):
             return False
         passed = _passed_values(self._command)
+        # `go test -run TestX` names a function of the code, as its result line does.
+        if self._text == f"FAIL: {word}" and pattern(r"Test[A-Z_]\w*").fullmatch(word):
+            return any(secret in word for secret in passed.secrets)
         inner = passed.secrets | {value for value in passed.values if not value.isalpha()}
         return (
             word in passed.arguments

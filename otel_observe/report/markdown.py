@@ -90,7 +90,7 @@ def _cause(cause: Cause, detailed: bool) -> Iterator[str]:
     if cause.failed_command:
         yield f"  - Failed: {code(cause.failed_command)}"
     if cause.working_command:
-        is_same = cause.working_command == cause.failed_command
+        is_same = wording.same_command_worked(cause)
         yield f"  - Then worked: {'the same command' if is_same else code(cause.working_command)}"
 
 

@@ -135,7 +135,7 @@ class _Page:
         if cause.failed_command:
             yield from self.field("", f"failed: {cause.failed_command}")
         if cause.working_command:
-            is_same = cause.working_command == cause.failed_command
+            is_same = wording.same_command_worked(cause)
             yield from self.field(
                 "", f"then worked: {'the same command' if is_same else cause.working_command}"
             )

@@ -140,6 +140,11 @@ def cause_title(cause: Cause) -> str:
     return cause.signature or "no error line recorded"
 
 
+def same_command_worked(cause: Cause) -> bool:
+    """Two gists that leave something out may differ in just that."""
+    return cause.working_command == cause.failed_command and "…" not in (cause.failed_command or "")
+
+
 def cause_status(cause: Cause) -> str:
     since = (
         f"; resolved: not in the {counted(cause.sessions_since, 'session')} since" if cause.resolved else ""

@@ -22,6 +22,7 @@ _NAME = re.compile(r"[A-Za-z_:.][A-Za-z\d_:.+-]{0,47}")
 _RANDOM = re.compile(r"(?<![A-Za-z\d])(?=[A-Za-z\d]{16})[A-Za-z]*+\d|\d[A-Za-z]++\d++[A-Za-z]++\d")
 _LONG_FLAG = re.compile(r"--[a-z]{1,16}(?:-[a-z]{1,16}|[A-Z][A-Za-z]{1,12}){0,4}|-[A-Za-z]")
 _PATH = re.compile(r"[\w./@*\[\]~+ -]{1,200}")
+_ACTIVATE = re.compile(r"(?:[a-z_-]{1,30}/){0,3}\.?v?env/(?:bin|Scripts)/activate")
 _TEST_ID = re.compile(r"(?:::[A-Za-z_]\w{0,99})+|:\d{1,6}")
 
 # Flags that take no value, so that the next word may be a path or a target.
@@ -63,10 +64,12 @@ Relative = Callable[[str], str | None]
 def gist_of(call: Call, script: Script, relative: Relative) -> str:
     if script.broken and call.name not in _KNOWN:
         return LEFT_OUT
+    activation = _activation(call, script, relative) if len(script.calls) > 1 else []
     if script.substituted:
         call = _without(script.substituted, call)
     writer = _Writer(call, relative)
-    words = writer.start + [writer.program(word[1:]) if word[:1] == UNKNOWN else word for word in call.prefix]
+    words = activation + writer.start
+    words += [writer.program(word[1:]) if word[:1] == UNKNOWN else word for word in call.prefix]
     words += [writer.program(call.argv[0]), *writer.arguments(call.name, call.argv)]
     words += [LEFT_OUT] * (call.input_text is not None)
     kept: list[str] = []
@@ -77,6 +80,20 @@ def gist_of(call: Call, script: Script, relative: Relative) -> str:
     if len(text) > MAX_GIST:
         text = f"{text[: MAX_GIST - 1].rpartition(' ')[0].removesuffix(' ' + LEFT_OUT)} {LEFT_OUT}".lstrip()
     return text
+
+
+def _activation(call: Call, script: Script, relative: Relative) -> list[str]:
+    """With a virtual environment switched on first, it is another way of running the command."""
+    for earlier in script.calls if call.kind in RUNNABLE else ():
+        if earlier is call:
+            break
+        if earlier.name in ("source", ".") and earlier.argv[-1].endswith("/activate"):
+            located = locate(earlier.cwd, earlier.argv[-1])
+            path = relative(located) if located else None
+            if not path or any(value in path for value in script.substituted):
+                path = LEFT_OUT
+            return ["source", path if _ACTIVATE.fullmatch(path) else LEFT_OUT, "&&"]
+    return []
 
 
 def _without(values: Collection[str], call: Call) -> Call:

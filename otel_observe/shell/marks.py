@@ -11,6 +11,8 @@ class Sign(Enum):
     FAIL = "fail"
     # No test ran.
     EMPTY = "empty"
+    # One module's tests ran, so another's lack of them does not make the run empty.
+    RAN = "ran"
     # Passing tests may print this too, so it counts only where nothing shows a pass.
     CRASH = "crash"
 
@@ -25,7 +27,7 @@ class Mark(NamedTuple):
     final: bool = False
 
 
-PASS, PART, FAIL, EMPTY, CRASH = Sign
+PASS, PART, FAIL, EMPTY, RAN, CRASH = Sign
 _N = r"[1-9]\d*"
 _PYTEST = r"(?:=+ )?(?:\d+ [a-z ]{4,20}, )*"
 _PYTEST_END = r"(?:, \d+ [a-z ]{4,20}?)*(?: in [\d.]+ ?s|$)"
@@ -64,6 +66,8 @@ MARKS: dict[str, tuple[Mark, ...]] = {
         Mark(FAIL, " fail", rf"{_N} fail(?:ing)?$|[#\u2139] fail {_N}$|{_N} specs?, {_N} failure"),
         Mark(PASS, " pass", rf"{_N} pass(?:ing \(.*\))?$|[#\u2139] pass +{_N}$"),
         Mark(PASS, " 0 failures", rf"{_N} specs?, 0 failures"),
+        Mark(FAIL, " cancelled ", rf"[#\u2139] cancelled {_N}$"),
+        Mark(FAIL, " threshold", r"Jest: .*threshold.* not met|ERROR: Coverage for .* does not meet"),
         Mark(FAIL, "(fail) "),
         Mark(FAIL, "not ok ", r"not ok \d+ (?!.*# TODO)"),
         Mark(PASS, "All specs passed!", ".{0,4}All"),
@@ -90,7 +94,7 @@ MARKS: dict[str, tuple[Mark, ...]] = {
         Mark(
             FAIL, "error: ", r"error: (?:could not compile|test failed|test run failed|\d+ targets? failed)"
         ),
-        Mark(FAIL, " run: ", rf"Summary \[.* run: .*\b{_N} failed"),
+        Mark(FAIL, " run: ", rf"Summary \[.* run: .*\b{_N} (?:failed|timed out|exec failed)"),
         Mark(PASS, " run: ", rf"Summary \[.* run: {_N} passed"),
         Mark(CRASH, "error[E"),
     ),
@@ -100,7 +104,12 @@ MARKS: dict[str, tuple[Mark, ...]] = {
             "Tests run: ",
             rf"(?:\[\w+\] +)?Tests run: \d+, +(?:Failures: {_N}|Failures: 0, Errors: {_N})",
         ),
-        Mark(PART, "Tests run: ", rf"(?:\[\w+\] +)?Tests run: {_N}, Failures: 0, Errors: 0"),
+        Mark(
+            PART,
+            "Tests run: ",
+            rf"(?:\[\w+\] +)?Tests run: ({_N}), Failures: 0, Errors: 0(?!, Skipped: \1\b)",
+        ),
+        Mark(EMPTY, ", Skipped: ", r"(?:\[\w+\] +)?Tests run: (\d+), Failures: 0, Errors: 0, Skipped: \1$"),
         Mark(FAIL, "BUILD FAIL", r"(?:\[\w+\] +)?BUILD FAIL(?:URE|ED)"),
         Mark(PASS, "BUILD SUCCESS", r"(?:\[\w+\] +)?BUILD SUCCESS"),
         Mark(FAIL, " completed, ", rf"\d+ tests? completed, {_N} failed"),
@@ -112,11 +121,15 @@ MARKS: dict[str, tuple[Mark, ...]] = {
         Mark(PASS, "0 failures, 0 errors."),
         Mark(EMPTY, "[INFO] ", r"\[INFO\] (?:No tests to run|Tests are skipped|Tests run: 0,)"),
         Mark(EMPTY, "est NO-SOURCE", r"> Task \S*:test NO-SOURCE"),
+        Mark(RAN, ":test", r"> Task \S*:test(?: UP-TO-DATE| FROM-CACHE)?$"),
     ),
     "dotnet": (
         Mark(FAIL, "Failed", rf"Failed! +- |Test Run Failed|Tests Passed: \d+, Failed: {_N}"),
         Mark(PART, "Passed", rf"Passed! +- |Tests Passed: {_N}, Failed: 0"),
         Mark(PASS, "Test Run Successful"),
+        Mark(FAIL, "Test run summary: Failed!"),
+        Mark(PASS, "Test run summary: Passed!"),
+        Mark(EMPTY, "Test run summary: Zero tests ran"),
         Mark(FAIL, "Test summary: ", rf"Test summary: total: \d+, failed: {_N}"),
         Mark(PASS, "Test summary: ", rf"Test summary: total: {_N}, failed: 0"),
         Mark(FAIL, "Build FAILED."),
@@ -135,10 +148,13 @@ MARKS: dict[str, tuple[Mark, ...]] = {
         Mark(FAIL, " scenario", rf"\d+ scenarios? \(.*{_N} failed"),
         Mark(PASS, " scenario", rf"\d+ scenarios? \({_N} passed\)"),
         Mark(CRASH, "Error)", r".*\((?:Load|Name|Syntax)Error\)$"),
+        Mark(CRASH, "Could not find gem "),
+        Mark(CRASH, "Run `bundle install` to install missing"),
     ),
     "php": (
         Mark(FAIL, "FAILURES!"),
         Mark(FAIL, "ERRORS!"),
+        Mark(FAIL, ", Assertions: ", rf"Tests: \d+, Assertions: \d+, (?:Errors|Failures): {_N}"),
         Mark(PASS, "OK", rf"OK \({_N} tests?, |OK, but "),
         Mark(FAIL, "Tests: ", rf"Tests: +(?:\d+ \w+, )*{_N} failed"),
         Mark(PASS, "Tests: ", rf"Tests: +(?:\d+ \w+, )*{_N} passed"),
@@ -213,4 +229,5 @@ COMMON = (
     Mark(CRASH, "is not recognized as", r".*is not recognized as (?:the name|a name|an internal)"),
     Mark(CRASH, "Segmentation fault", r".*Segmentation fault"),
     Mark(CRASH, "FATAL ERROR: "),
+    Mark(CRASH, "ERROR: JAVA_HOME is "),
 )

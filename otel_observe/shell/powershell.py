@@ -16,7 +16,13 @@ _TOKEN = r"""(?xs)
 """
 _PIECE = r"""(?s)'((?:[^']|'')*+)'|"((?:[^"`]|`.|"")*+)"|([^'"]++)"""
 _VARIABLE = r"(?s)\$(?:env:)?(\w+)|`(.)|\$\("
-_CMDLET = re.compile(r"(?:Get|Set|Add|Remove|New|Copy|Move|Select|Test|Write|Push)-[A-Z][a-z]|\$env:")
+# How a line starts that bash would not run.
+_CMDLET = re.compile(
+    r"""(?x)(?:cd\ [^;&\n]{1,300}+(?:;|&&|\n)\ *)?
+    (?: \(?(?:Get|Set|Add|Remove|New|Copy|Move|Rename|Select|Test|Write|Push)-[A-Z][a-z]
+      | \$env: | \$\w+\ =\  | &\ [\w.'"] | @['"]\r?\n | \.\\\.?\w
+      | ['"][^|]{0,2000}+\|\ *(?:Set-Content|Add-Content|Out-File)\  )"""
+)
 
 _PROGRAMS = {
     alias: program

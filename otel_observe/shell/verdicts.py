@@ -45,7 +45,8 @@ def read_tests(script: Script, tests: list[Call], text: str, *, succeeded: bool)
     status = None if succeeded else _printed_status(script, tests, text)
     passes = [mark for mark in marks if mark.sign in (Sign.PASS, Sign.PART)]
     # Those two are printed after a run of no tests as well.
-    if Sign.EMPTY in signs and all(mark.needle in ("OK", "BUILD SUCCESS") for mark in passes):
+    is_empty = Sign.EMPTY in signs and Sign.RAN not in signs
+    if is_empty and all(mark.needle in ("OK", "BUILD SUCCESS") for mark in passes):
         return Sign.EMPTY
     if status is not None:
         return Sign.CRASH if status else Sign.PASS
@@ -96,7 +97,7 @@ def _quotes(call: Call, logs: set[str]) -> bool:
 
 def _own(hits: list[tuple[int, Mark]], tests_come_last: bool) -> list[tuple[int, Mark]]:
     """The result nearest to the tests' end of the output."""
-    results = [hit for hit in hits if hit[1].sign is not Sign.CRASH]
+    results = [hit for hit in hits if hit[1].sign not in (Sign.CRASH, Sign.RAN)]
     if not results:
         return []
     edge, mark = results[-1] if tests_come_last else results[0]

@@ -90,6 +90,11 @@ _VERSIONED = re.compile(r"(python|pypy|pip|pytest|php|ruby|gcc|g\+\+|clang|clang
 _ALIASES = {"py": "python", "pypy": "python", "py.test": "pytest", "gsed": "sed", "gmake": "make"}
 _ALIASES |= {"gradlew": "gradle", "mvnw": "mvn", "bazelisk": "bazel", "nodejs": "node", "[": "test"}
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z_\d]{0,39}(?==)")
+# Whole assignments that say nothing about anyone, and are often what makes a command work.
+_PLAIN_SETTING = re.compile(
+    r"PYTHONPATH=(?:\.|(?:\./)?(?:src|lib))|(?:APP|MIX|NODE|RACK|RAILS)_ENV=test|(?:CI|CGO_ENABLED)=(?:0|1|true)"
+    r"|TZ=UTC|GOWORK=off|SQLX_OFFLINE=true"
+)
 _MAX_WRAPPERS = 12
 
 
@@ -124,6 +129,8 @@ def unwrap(call: Call, assignments: list[str]) -> None:
 
 
 def _masked(assignment: str) -> str:
+    if _PLAIN_SETTING.fullmatch(assignment):
+        return assignment
     found = _VARIABLE.match(assignment)
     return f"{found[0]}={LEFT_OUT}" if found else LEFT_OUT
 

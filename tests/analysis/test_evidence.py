@@ -75,6 +75,65 @@ def test_no_line_advises_the_same_a_narrower_a_destructive_or_a_one_off_command(
     assert [advice["line"] for advice in hotspot["recommendations"] if advice["line"]] == []
 
 
+FAILING_TEST = "FAILED app/test_a.py::test_x\n1 failed in 1s"
+
+
+@pytest.mark.parametrize(
+    ("failing", "output", "working"),
+    [
+        ("make test", MISSING, "pytest app/test_a.py::test_y"),
+        ("make test", MISSING, "uv run pytest app/test_b.py"),
+        ("make test", FAILING_TEST, "pytest app/unit"),
+        ("pytest", FAILING_TEST, "make test-quick"),
+        ("pytest", MISSING, "cd web && npm test"),
+        ("make", "make: *** No rule to make target 'gen'.  Stop.", "make -n build"),
+        ("npm run lint", "app/a.ts(1,1): error TS2304: Cannot find name 'x'.", "npx prettier --check ."),
+        (
+            "pip install -e .",
+            "error: externally-managed-environment",
+            "uv pip install --break-system-packages",
+        ),
+    ],
+)
+def test_no_line_advises_looking_away_from_a_failure(tmp_path, failing, output, working):
+    hotspot = hotspot_of(tmp_path, [struggle(working, failing, output)] * 3)
+    assert [advice["line"] for advice in hotspot["recommendations"] if advice["line"]] == []
+
+
+@pytest.mark.parametrize(
+    "working",
+    [
+        "uv run pytest app",
+        "PYTHONPATH=src pytest app",
+        "source .venv/bin/activate && pytest app",
+        "cd app && pytest",
+        "python manage.py test",
+    ],
+)
+def test_another_set_up_for_the_tests_is_advised_as_it_was_typed(tmp_path, working):
+    (advice,) = hotspot_of(tmp_path, [struggle(working)] * 3)["recommendations"]
+    assert advice["line"].startswith(f"Test with `{working}`;")
+
+
+def test_an_unknown_error_that_a_target_gets_round_is_no_fault_in_the_code(tmp_path):
+    session = struggle("make test-db", output="sqlite3.OperationalError: no such table: orders")
+    (advice,) = hotspot_of(tmp_path, [session] * 3)["recommendations"]
+    assert advice["line"].startswith("Test with `make test-db`;")
+
+
+def test_a_variable_that_helped_is_named_without_its_value(tmp_path):
+    (advice,) = hotspot_of(tmp_path, [struggle("DB_URL=pg://h/d pytest app")] * 3)["recommendations"]
+    assert (advice["text"].partition(",")[0], advice["line"]) == ("Give `DB_URL` a default", None)
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "html"])
+def test_commands_that_differ_in_what_is_left_out_are_not_called_the_same(tmp_path, form):
+    hotspot_of(tmp_path, [struggle("pytest -k b", "pytest -k a")])
+    assert (
+        "the same command" not in run("report", "--report", "--format", form, "--trace-dir", tmp_path).stdout
+    )
+
+
 def test_evidence_says_when_it_is_from_a_sample(tmp_path, monkeypatch):
     monkeypatch.setattr(reporter, "MAX_SESSIONS_EXAMINED", 2)
     hotspot = hotspot_of(tmp_path, [struggle("make test")] * 3)

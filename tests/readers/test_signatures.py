@@ -75,6 +75,41 @@ def test_the_cause_is_picked_from_among_other_lines(line, expected):
     )
 
 
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("error: expect(received).not.toBe(expected)", "error: expect(received).not.toBe(expected)"),
+        ("E: Unable to locate package libpq-dev", "E: Unable to locate package libpq-dev"),
+        ("TypeError: unsupported operand type(s)", "TypeError: unsupported operand type(s)"),
+        (
+            'a.go:3:2: "net/http" imported as web and not used',
+            'a.go: "net/http" imported as web and not used',
+        ),
+        ("RuntimeError: API_TOKEN is not set", "RuntimeError: API_TOKEN is not set"),
+        ("LoadError:\n  cannot load such file -- pg", "LoadError: cannot load such file 'pg'"),
+        ("Could not find gem 'pg (~> 1.1)' in locally installed gems.", "Could not find gem 'pg'"),
+        ("Ran 3 tests\n\nFAILED (failures=1)", "test failed"),
+        ("FAIL\nFAIL\texample.com/ann/shop/db\t0.01s", "FAIL: db"),
+        ("--- FAIL: TestA (0s)\n  a_test.go:4: dial tcp :5432: connection refused", "connection refused"),
+        ("    FAIL [   0.004s] shop cart::adds\nerror: test run failed", "FAILED cart::adds"),
+        ("(eval):cd:1: no such file or directory: test", "no such file or directory: test"),
+        ("(eval):1: == not found", "unquoted equals: command not found"),
+        ("CartTest > adds two items() FAILED", "FAILED CartTest"),
+        ("Failure:\nCartTest#test_adds [test/cart_test.rb:5]:", "FAILED CartTest.test_adds"),
+        ("\t  2 - cart_adds (SEGFAULT)", "FAILED cart_adds"),
+        ("//cart:cart_test     FAILED in 0.3s", "FAILED cart:cart_test"),
+        ("  1) [chromium] \u203a e2e/a.spec.ts:3:5 \u203a adds", "FAIL e2e/a.spec.ts"),
+    ],
+)
+def test_a_cause_keeps_its_telling_word(output, expected):
+    assert signature(output) == expected
+
+
+def test_a_go_test_keeps_its_name_when_it_was_asked_for_unless_as_a_secret():
+    assert signature("--- FAIL: TestRefund (0s)", "go test -run TestRefund") == "FAIL: TestRefund"
+    assert signature("--- FAIL: TestRefund (0s)", "PASSWORD=TestRefund go test") == "FAIL: ***"
+
+
 def test_the_first_failing_test_stands_for_its_assertion():
     output = "E   AssertionError: 1 != 2\nFAILED t.py::test_a - Assertion...\nFAILED t.py::test_b\n"
     assert signature(output) == "FAILED t.py::test_a"
@@ -133,6 +168,12 @@ def test_details_of_one_run_do_not_split_a_group(template):
         "§@build: Permission denied (publickey).",
         "error: unknown author §@example.com",
         "the password is §",
+        "RuntimeError: § is not set",
+        "RuntimeError: environment variable API_TOKEN=§ is invalid",
+        "RuntimeError: environment variable API_TOKEN is §",
+        "error: expect(§).toBe(§)",
+        "CartTest > logs in with §() FAILED",
+        "a_test.go:4: dial §: connection refused",
     ],
 )
 def test_secrets_and_people_in_error_text_are_hidden(line):

@@ -27,7 +27,7 @@ def gist(line, cwd="/home/me/shop"):
         ("cd /home/me/other && pytest a.py", "cd … && pytest …"),
         (
             "PYTHONPATH=src .venv/bin/python -m pytest -k 'a or b' tests",
-            "PYTHONPATH=… .venv/bin/python -m pytest -k … tests",
+            "PYTHONPATH=src .venv/bin/python -m pytest -k … tests",
         ),
         ("go test -race -count=1 ./...", "go test -race -count=… ./..."),
         ("make clean && make -C api", "make -C api"),
