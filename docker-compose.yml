@@ -30,6 +30,8 @@ services:
       - --config=/etc/stack/processor.toml
       # Without a token it is open to this network and to the host's loopback.
       - --allow-unauthenticated
+      # Turns the Host check on, which keeps web pages from the published port.
+      - --allow-host=processor
     environment:
       OTEL_OBSERVE_TOKEN: "${OTEL_OBSERVE_TOKEN:-}"
     ports: ["127.0.0.1:4319:4318"]

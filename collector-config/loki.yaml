@@ -42,8 +42,12 @@ limits_config:
   ingestion_rate_mb: 32
   ingestion_burst_size_mb: 64
 
+# By default, old lines stay invisible until they are flushed. In a single binary, the ingester's look-back
+# overrides the querier's, and only exactly -1ns means no limit.
+ingester:
+  query_store_max_look_back_period: -1ns
+
 querier:
-  # By default, old lines stay invisible until they are flushed.
   query_ingesters_within: 0s
 
 query_range:

@@ -88,7 +88,7 @@ def local_config(explicit: Path | None) -> Config:
     "allowed_hosts",
     metavar="NAME",
     multiple=True,
-    help="On loopback, also answer to this name.",
+    help="Answer only to this name and to loopback ones. Can be repeated.",
 )
 def command(
     http: str, grpc: str, location: str | None, depth: Depth | None, config_file: Path | None, **rest: Any

@@ -68,6 +68,13 @@ def check_exposure(address: Address, settings: Settings, tokens: Tokens) -> None
         )
 
 
+def hosts_to_allow(address: Address, settings: Settings) -> tuple[str, ...] | None:
+    """None where any name may be right. `address` is resolved already."""
+    if is_loopback_ip(address.host):
+        return (settings.http.host, *settings.allowed_hosts)
+    return settings.allowed_hosts or None
+
+
 def check_host(header: str, allowed: Iterable[str]) -> None:
     """A web page can point a name of its own at 127.0.0.1, and then read whatever answers there."""
     name = re.sub(r":[0-9]*$", "", header).strip("[]").rstrip(".").lower()

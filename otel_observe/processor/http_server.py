@@ -41,7 +41,7 @@ class HttpApi:
     publisher: Publisher
     health: Health
     tokens: Tokens
-    # None where the address is not loopback, and any name may be right.
+    # None where any name may be right.
     allowed_hosts: tuple[str, ...] | None
 
     def application(self) -> web.Application:

@@ -17,7 +17,7 @@ from otel_observe.model.errors import ObserveError, UsageError
 from otel_observe.otlp.signals import Signal
 from otel_observe.processor.chores import Chores
 from otel_observe.processor.follower import Follower
-from otel_observe.processor.guards import Tokens, check_exposure, is_loopback_ip, tls_context
+from otel_observe.processor.guards import Tokens, check_exposure, hosts_to_allow, tls_context
 from otel_observe.processor.health import Health
 from otel_observe.processor.http_server import HttpApi
 from otel_observe.processor.ingest import Ingest
@@ -75,7 +75,7 @@ def started(settings: Settings) -> Iterator[Service]:
 
             server, grpc = run(GrpcApi(ingest, health, tokens).start(grpc, settings))
             stack.callback(lambda: run(server.stop(_DRAIN_SECONDS)))
-        hosts = (settings.http.host, *settings.allowed_hosts) if is_loopback_ip(http.host) else None
+        hosts = hosts_to_allow(http, settings)
         runner = run(_runner(HttpApi(ingest, follower, publisher, health, tokens, hosts)))
         stack.callback(lambda: run(runner.cleanup()))
         run(web.SockSite(runner, listener, ssl_context=tls, backlog=1024).start())

@@ -1,12 +1,13 @@
 import base64
 import socket
+from types import SimpleNamespace
 
 import pytest
 import trustme
 
 from otel_observe.model.errors import ObserveError, UsageError
 from otel_observe.otlp.delivery import NotDelivered
-from otel_observe.processor.guards import Access, Tokens, check_exposure
+from otel_observe.processor.guards import Access, Tokens, check_exposure, hosts_to_allow
 from otel_observe.processor.refusals import RefusedError
 from otel_observe.processor.service import running
 from otel_observe.processor.settings import Address, Settings, parse_address
@@ -158,3 +159,13 @@ def test_a_stores_password_is_in_no_message(shape):
             open_store(shape.format(BOTH, closed.getsockname()[1]))
 
     assert BOTH not in str(refused.value)
+
+
+def test_beyond_loopback_host_names_are_checked_once_some_are_allowed():
+    everywhere = parse_address("0.0.0.0:1", "--http")
+
+    def allowed(*names):
+        return hosts_to_allow(everywhere, SimpleNamespace(http=everywhere, allowed_hosts=names))
+
+    assert allowed() is None
+    assert allowed("processor") == ("processor",)

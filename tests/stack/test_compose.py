@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+import yaml
 
 from tests.stack import programs
 from tests.stack.services import ROOT, compose_file
@@ -64,3 +65,14 @@ def test_compose_accepts_the_file_and_reads_it_as_the_tests_do(variables, home):
         assert (theirs["services"][name].get("command") or []) == service.get("command", [])
         environment = service.get("environment", {})
         assert theirs["services"][name].get("environment", {}) == environment
+
+
+def test_loki_is_set_to_show_backfilled_lines_before_they_are_flushed():
+    loki = yaml.safe_load((ROOT / "collector-config/loki.yaml").read_text())
+    assert loki["ingester"]["query_store_max_look_back_period"] == "-1ns"
+    # With any other store, Loki refuses that setting and does not start.
+    assert {each["object_store"] for each in loki["schema_config"]["configs"]} == {"filesystem"}
+
+
+def test_the_processor_checks_host_names_although_it_listens_on_every_address():
+    assert "--allow-host=processor" in SERVICES["processor"]["command"]
