@@ -49,6 +49,7 @@ _FIELDS = {
     names.NATIVE: ("native", _FLAG),
 }
 _LABELS = ("repo", "agent", "session_id")
+_LABEL_KEYS = {TEXTS[name]: name for name in _LABELS}
 _COUNTS = tuple(name for name in NUMBERS if name != "exit_code")
 _VERDICTS = {Outcome.OK: Verdict.PASSED, Outcome.FAILED: Verdict.FAILED}
 
@@ -87,11 +88,13 @@ def decode_spans(request: Any, *, latest_ns: int = LATEST_NS) -> Decoded:
     """The steps in a trace request. A span that starts after `latest_ns` is rejected."""
     decoded = Decoded()
     for resource_spans in request.resource_spans:
+        labels = _labels(resource_spans.resource)
         for scope_spans in resource_spans.scope_spans:
             for span in scope_spans.spans:
                 word, _, name = span.name.partition(" ")
+                operation = _OPERATIONS.get(word)
                 try:
-                    step = _step(span, _OPERATIONS[word], name, latest_ns) if word in _OPERATIONS else None
+                    step = _step(span, operation, name, labels, latest_ns) if operation else None
                 except _InvalidError as error:
                     decoded.reject(f"span {span.span_id.hex()[:16]}: {error}")
                     continue
@@ -132,7 +135,16 @@ def log_records(request: Any) -> Iterator[Any]:
     )
 
 
-def _step(span: Any, operation: Operation, name: str, latest_ns: int) -> Step | None:
+def _labels(resource: Any) -> dict[str, str]:
+    """An SDK's user often names the repo or the agent once, as in OTEL_RESOURCE_ATTRIBUTES."""
+    return {
+        _LABEL_KEYS[pair.key]: pair.value.string_value
+        for pair in resource.attributes
+        if pair.key in _LABEL_KEYS and pair.value.string_value
+    }
+
+
+def _step(span: Any, operation: Operation, name: str, labels: dict[str, str], latest_ns: int) -> Step | None:
     attributes = span.attributes
     try:
         fields = _fields(attributes)
@@ -152,7 +164,7 @@ def _step(span: Any, operation: Operation, name: str, latest_ns: int) -> Step | 
         start_ns=start,
         end_ns=max(start, end),
         parent_id=span.parent_span_id.hex()[:16],
-        **_checked(fields),
+        **_checked(labels | fields),
     )
     if operation is Operation.TOOL and step.outcome is None:
         step.outcome = Outcome.UNKNOWN
