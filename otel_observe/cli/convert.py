@@ -93,7 +93,7 @@ def command(
     if watch and names:
         raise click.UsageError("--watch cannot follow standard input or a pipe")
     planner = Planner(Selection(paths, repo, all_repos, repo_name, config_file, Content(content), names))
-    destination = _destination(endpoint, protocol, output, dry_run, metrics)
+    destination = _destination(endpoint, protocol, output, dry_run, metrics, watch)
     context.with_resource(closing(destination.sink))
     receipts = context.with_resource(closing(Receipts(None if dry_run else default_path())))
     for each, key in destination.keys.items():
@@ -101,7 +101,9 @@ def command(
             receipts.forget(key)
     for each, reason in destination.left_out.items():
         warn(f"{each.items.capitalize()} are not sent: {reason}.")
-    conversion = Conversion(Converter(destination, receipts, since_ns=since), workers=usable_cores())
+    is_one_repo = repo is not None if paths else not all_repos
+    converter = Converter(destination, receipts, since_ns=since)
+    conversion = Conversion(converter, workers=usable_cores(), is_one_repo=is_one_repo)
     hooks = HookExport(conversion.converter, planner.selection, is_watching=watch)
     is_whole = _convert_once(planner, conversion, hooks)
     if watch:
@@ -110,13 +112,13 @@ def command(
 
 
 def _destination(
-    endpoint: str | None, protocol: str | None, output: Path | None, dry_run: bool, metrics: bool
+    endpoint: str | None, protocol: str | None, output: Path | None, dry_run: bool, metrics: bool, watch: bool
 ) -> Destination:
     if dry_run:
         return to_sink(DryRun(), os.environ, metrics=metrics)
     if output:
         return to_archive(output, os.environ, metrics=metrics)
-    return to_endpoint(endpoint, protocol, os.environ, metrics=metrics)
+    return to_endpoint(endpoint, protocol, os.environ, metrics=metrics, watch=watch)
 
 
 def _convert_once(planner: Planner, conversion: Conversion, hooks: HookExport) -> bool:
@@ -141,7 +143,7 @@ def _convert_once(planner: Planner, conversion: Conversion, hooks: HookExport) -
 
 
 def _watch(planner: Planner, conversion: Conversion, hooks: HookExport) -> bool:
-    """Runs until it is stopped. Says whether the last pass left nothing undelivered."""
+    """Runs until it is stopped. Says whether nothing is left undelivered."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     converter = conversion.converter
     warn("Watching for new sessions. Stop with Ctrl-C.")
@@ -171,4 +173,4 @@ def _watch(planner: Planner, conversion: Conversion, hooks: HookExport) -> bool:
                 else POLL_SECONDS
             )
     except KeyboardInterrupt:
-        return is_whole
+        return is_whole and not conversion.rejected

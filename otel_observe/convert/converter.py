@@ -37,6 +37,8 @@ class Tally:
     sent: Counter[Signal] = field(default_factory=Counter)
     sent_before: Counter[Signal] = field(default_factory=Counter)
     undelivered: Counter[Signal] = field(default_factory=Counter)
+    # Those of the undelivered that a receiver took in and refused one by one.
+    rejected: int = 0
     # The first fault of each signal, and the signals that are no longer tried in this run.
     faults: dict[Signal, NotDelivered] = field(default_factory=dict)
     given_up: set[Signal] = field(default_factory=set)
@@ -104,6 +106,7 @@ class Converter:
         except NotDelivered as fault:
             lost = count if fault.rejected is None else min(max(fault.rejected, 1), count)
             tally.undelivered[signal] += lost
+            tally.rejected += 0 if fault.rejected is None else lost
             tally.sent[signal] += count - lost
             tally.faults.setdefault(signal, fault)
             if fault.unreachable:

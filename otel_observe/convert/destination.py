@@ -11,6 +11,8 @@ from otel_observe.otlp.delivery import Sink
 from otel_observe.otlp.settings import resolve_endpoint, resource_attributes
 from otel_observe.otlp.signals import Signal
 
+# Short enough that steps arrive within 5 seconds of the end of an outage.
+WATCH_BACKOFF_SECONDS = 2.0
 _SIZE_NOTE = b"size"
 
 
@@ -68,17 +70,22 @@ def to_archive(folder: Path, environ: Mapping[str, str], *, metrics: bool = Fals
 
 
 def to_endpoint(
-    endpoint: str | None, protocol: str | None, environ: Mapping[str, str], *, metrics: bool = False
+    endpoint: str | None,
+    protocol: str | None,
+    environ: Mapping[str, str],
+    *,
+    metrics: bool = False,
+    watch: bool = False,
 ) -> Destination:
-    from otel_observe.otlp.sender import Sender
+    from otel_observe.otlp.sender import LONGEST_BACKOFF, Sender
 
     endpoints = {
         signal: resolve_endpoint(signal, environ, endpoint=endpoint, protocol=protocol)
         for signal in _wanted(metrics)
     }
-    destination = Destination(
-        Sender(environ, endpoint=endpoint, protocol=protocol), {}, resource_attributes(environ)
-    )
+    backoff = WATCH_BACKOFF_SECONDS if watch else LONGEST_BACKOFF
+    sender = Sender(environ, endpoint=endpoint, protocol=protocol, longest_backoff=backoff)
+    destination = Destination(sender, {}, resource_attributes(environ))
     has_own_address = any(each.configured for each in endpoints.values())
     for signal, each in endpoints.items():
         variable = f"OTEL_{signal.label.upper()}_EXPORTER"

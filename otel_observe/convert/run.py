@@ -18,9 +18,12 @@ from otel_observe.sources.reading import read_units
 
 
 class Conversion:
-    def __init__(self, converter: Converter, *, workers: int = 1) -> None:
+    def __init__(self, converter: Converter, *, workers: int = 1, is_one_repo: bool = False) -> None:
         self.converter = converter
         self.workers = workers
+        # Units, as they are now, from a pass of which the receiver rejected some records.
+        self.rejected: set[Unit] = set()
+        self._is_one_repo = is_one_repo
         # Gauges need every session, also those that were sent before.
         self._collection: Collection | None = None
         self._read: set[Unit] = set()
@@ -32,6 +35,7 @@ class Conversion:
         if needs_all and self._collection is None:
             self._collection = Collection(plan.options.settings.config)
         self._read &= set(plan.units)
+        self.rejected &= self._read
         units = [unit for unit in plan.units if (needs_all or unit in unsent) and unit not in self._read]
         self.converter.tally.unchanged_files = sum(
             len(unit.files) for unit in set(plan.units).difference(units)
@@ -52,8 +56,11 @@ class Conversion:
                 converter.finish_unit(read.unit)
             advance(read.unit.size)
         converter.flush()
-        if not converter.tally.undelivered:
+        # OTLP forbids retrying a partial success, so those units wait for a change or for the next run.
+        if converter.tally.undelivered.total() == converter.tally.rejected:
             self._read.update(units)
+            if converter.tally.rejected:
+                self.rejected.update(units)
 
     def send_gauges(self, plan: Plan, now_ns: int, others: Snapshot | None = None) -> None:
         if self._collection is None:
@@ -62,7 +69,8 @@ class Conversion:
         destination, receipts = converter.destination, converter.receipts
         key = destination.keys[Signal.METRICS]
         # Each input is a writer of its own: a later run replaces its series, and a run on other input leaves them.
-        note = digest(ascii((plan.options.root, [path.absolute() for path in plan.looked_in])).encode())
+        places = [path.absolute() for path in plan.looked_in]
+        note = digest(ascii((plan.options.root, places, self._is_one_repo)).encode())
         stored = receipts.notes(key).get(note)
         before = msgspec.msgpack.decode(stored, type=Published) if stored else Published()
         snapshot = take_snapshot(self._collection.history(), now_ns) | (others or {})

@@ -18,8 +18,8 @@ __all__ = ["NotDelivered", "Sender", "Sink"]
 
 RETRY_SECONDS = 60.0
 FIRST_CONTACT_SECONDS = 2.5  # An address that has never answered is more likely wrong than restarting.
+LONGEST_BACKOFF = 10.0
 _FIRST_BACKOFF = 0.25
-_LONGEST_BACKOFF = 10.0
 _MAX_WARNINGS = 20
 
 
@@ -36,6 +36,7 @@ class Sender:
         endpoint: str | None = None,
         protocol: str | None = None,
         retry_seconds: float = RETRY_SECONDS,
+        longest_backoff: float = LONGEST_BACKOFF,
         sleep: Callable[[float], object] = time.sleep,
     ) -> None:
         self.endpoints = {
@@ -45,6 +46,7 @@ class Sender:
         self.warnings: list[str] = []  # distinct remarks of receivers that accepted everything
         self._environ = environ
         self._retry_seconds = retry_seconds
+        self._longest_backoff = longest_backoff
         self._sleep = sleep
         self._transports: dict[Signal, Transport] = {}
         self._answered: set[str] = set()
@@ -95,7 +97,7 @@ class Sender:
                 if not failure.retryable or spent > limit:
                     raise self._not_delivered(signal, failure, attempts) from None
                 self._sleep(wait)
-                backoff = min(backoff * 2, _LONGEST_BACKOFF)
+                backoff = min(backoff * 2, self._longest_backoff)
             else:
                 self._answered.add(host)
                 return response

@@ -2,12 +2,17 @@ import json
 import os
 import subprocess
 import time
+from functools import partial
 
 import pytest
 
 from otel_observe.convert import converter
-from otel_observe.convert.receipts import default_path
+from otel_observe.convert.destination import to_endpoint
+from otel_observe.convert.receipts import Receipts, default_path
+from otel_observe.convert.run import Conversion
+from otel_observe.otlp import sender
 from otel_observe.otlp.signals import Signal
+from otel_observe.sources.plan import Planner, Selection
 from tests.support.cli import report_json, run
 from tests.support.processor import COMMAND, clean_environ, wait_for
 from tests.support.receivers import GrpcReceiver, HttpAnswer, HttpReceiver, PartialSuccess, dead_endpoint
@@ -230,3 +235,44 @@ def test_watch_follows_half_lines_rotation_and_an_outage(home, tmp_path, claude)
             finally:
                 process.terminate()
     assert process.returncode in (0, 1)
+
+
+def test_gauges_for_one_repo_do_not_zero_those_of_a_run_for_all_repos(home, claude):
+    claude.write(home / ".claude/projects/p/s1.jsonl")
+
+    def writer(*arguments):
+        with HttpReceiver() as receiver:
+            run("convert", *arguments, "--endpoint", receiver.url, "--metrics")
+        return attributes(receiver.requests[-1].message.resource_metrics[0].resource)["service.instance.id"]
+
+    assert writer("--all-repos") == writer("--all-repos") != writer()
+    assert writer(home) != writer(home, "--repo", ".")
+
+
+def test_watch_does_not_repeat_a_partly_rejected_batch_until_its_file_changes(path, claude):
+    with HttpReceiver() as receiver:
+        receiver.script.append(PartialSuccess(1, "too old"))
+        destination = to_endpoint(receiver.url, None, {}, watch=True)
+        conversion = Conversion(converter.Converter(destination, Receipts(None)))
+        planner = Planner(Selection((path,)))
+
+        def one_pass():
+            plan = planner.plan()
+            conversion.send_steps(plan, conversion.due(plan))
+            return conversion.converter.tally.sent[Signal.TRACES], bool(conversion.rejected)
+
+        assert [one_pass(), one_pass()] == [(4, True), (0, True)]
+        claude.bash("ls").write(path)
+        assert one_pass() == (7, False)
+        destination.sink.close()
+
+
+def test_watch_never_waits_long_between_attempts(path, monkeypatch):
+    waits = []
+    monkeypatch.setattr(sender, "Sender", partial(sender.Sender, sleep=waits.append))
+    monkeypatch.setattr("otel_observe.cli.convert._watch", lambda *_: True)
+    with HttpReceiver() as receiver:
+        receiver.script.extend([HttpAnswer(503)] * 8)
+        run("convert", path, "--watch", "--endpoint", receiver.url)
+    assert len(waits) == 8
+    assert max(waits) < 2.5
