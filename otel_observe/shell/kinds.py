@@ -32,7 +32,7 @@ _OTHER: Kind = (CommandKind.OTHER, "")
 
 def classify(call: Call) -> None:
     kind, call.family = _kind(call.name, call.argv)
-    if kind is CommandKind.TEST and _runs_nothing(call):
+    if kind in (CommandKind.TEST, CommandKind.BUILD) and _runs_nothing(call):
         kind = CommandKind.OTHER
     call.kind = kind
 

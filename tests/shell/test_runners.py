@@ -58,3 +58,7 @@ def test_a_test_run_through_powershells_call_operator_is_a_test():
 )
 def test_a_gist_shows_only_set_up_that_is_known_to_be_harmless(line, gist):
     assert Shell().parse(line).gist(lambda path: None if path.startswith("/") else path) == gist
+
+
+def test_a_dry_run_is_no_build_and_so_no_recovery_from_one():
+    assert [Shell().parse(line).kind for line in ("make -n build", "make build")] == ["other", "build"]
