@@ -30,7 +30,7 @@ def open_database(location: str, *, create: bool = True) -> Database:
         try:
             from otel_observe.processor.store.postgres import Postgres
         except ImportError:
-            raise UsageError("a PostgreSQL store needs: pip install 'otel-observe[postgres]'") from None
+            raise UsageError("a PostgreSQL store needs: pip install 'psycopg[binary]'") from None
         return Postgres(location)
     # The text is not shown, as it may hold a password.
     if "://" in location or "password=" in location or location in ("", ":memory:"):

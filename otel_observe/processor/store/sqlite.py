@@ -134,7 +134,9 @@ class Sqlite:
 
 def _connect(path: Path, wait: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
     # Few statements are kept, as one with a thousand rows takes half a megabyte.
-    return sqlite3.connect(path, wait, isolation_level=None, check_same_thread=False, cached_statements=16)
+    return sqlite3.connect(
+        path, timeout=wait, isolation_level=None, check_same_thread=False, cached_statements=16
+    )
 
 
 def _cause(error: Exception) -> str:
