@@ -15,16 +15,25 @@ from otel_observe.readers.trace_file import AnyEvent, TraceSession
 ROOT = Path(__file__).parent.parent
 
 
+def as_text(document):
+    """msgspec's versions list a union's members in different orders."""
+
+    def ordered(node):
+        return node | {"anyOf": sorted(node["anyOf"], key=json.dumps)} if "anyOf" in node else node
+
+    return json.dumps(json.loads(json.dumps(document), object_hook=ordered), indent=2) + "\n"
+
+
 def schema(title, shape):
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": title}
-    return json.dumps(header | msgspec.json.schema(shape), indent=2) + "\n"
+    return as_text(header | msgspec.json.schema(shape))
 
 
 def trace_schema():
     # msgspec cannot join two kinds of array in one union.
     shapes, definitions = msgspec.json.schema_components([TraceSession, list[TraceSession], list[AnyEvent]])
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "otel-observe trace file"}
-    return json.dumps(header | {"anyOf": shapes, "$defs": definitions}, indent=2) + "\n"
+    return as_text(header | {"anyOf": shapes, "$defs": definitions})
 
 
 def table(headings, rows):

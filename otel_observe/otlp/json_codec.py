@@ -202,7 +202,9 @@ def _read_id(value: Any, size: int) -> bytes:
 
 def _read_base64(value: Any) -> bytes:
     try:
-        return base64.b64decode(value + "=" * (-len(value) % 4), altchars=b"-_", validate=True)
+        return base64.b64decode(
+            value.replace("-", "+").replace("_", "/") + "=" * (-len(value) % 4), validate=True
+        )
     except (TypeError, ValueError):
         raise _Invalid("base64", value) from None
 

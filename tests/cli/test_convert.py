@@ -228,6 +228,8 @@ def test_watch_follows_half_lines_rotation_and_an_outage(home, tmp_path, claude)
                 wait_for(lambda: outcomes() == ["unknown"])
                 path.write_bytes(whole)
                 wait_for(lambda: outcomes() == ["unknown", "failed"])
+                # The scripted refusal is meant for spans, so the logs must be through first.
+                wait_for(lambda: receiver.log_records()[-1].event_name == "otel_observe.command_fail")
                 path.rename(path.with_name("s.jsonl.1"))
                 receiver.script.append(HttpAnswer(500))
                 Claude("next").bash("ls").write(path)
