@@ -18,7 +18,8 @@ from otel_observe.model.errors import ObserveError, UsageError
 from otel_observe.model.report import Report
 from otel_observe.model.steps import SECOND_NS
 from otel_observe.model.text import counted
-from otel_observe.otlp.http_client import HttpClient, HttpError, check_url
+from otel_observe.otlp.addresses import check_url
+from otel_observe.otlp.http_client import HttpClient, HttpError
 from otel_observe.report.html import render_html
 from otel_observe.report.markdown import render_markdown
 

@@ -130,7 +130,7 @@ class ReportSource:
             return explain_no_sessions(
                 self.plan, is_named=bool(self.trace_dirs), is_filtered=period != ALL_TIME
             )
-        from otel_observe.otlp.http_client import display_url
+        from otel_observe.otlp.addresses import display_url
 
         wanted = f" of {self.remote_repo}" if self.remote_repo else ""
         when = "" if period == ALL_TIME and self.window in (None, DEFAULT_WINDOW) else " in that time"

@@ -13,8 +13,9 @@ from google.rpc.status_pb2 import Status
 from grpc import StatusCode
 
 from otel_observe.otlp import delivery
+from otel_observe.otlp.addresses import proxy_for
 from otel_observe.otlp.delivery import Failure
-from otel_observe.otlp.http_client import CONNECT_SECONDS, USER_AGENT, proxy_for, tls_context
+from otel_observe.otlp.http_client import CONNECT_SECONDS, USER_AGENT, tls_context
 from otel_observe.otlp.settings import Endpoint
 from otel_observe.otlp.signals import Signal
 

@@ -3,15 +3,13 @@
 It neither retries nor follows redirects, and no message of its holds a credential.
 """
 
-import base64
-import ipaddress
 import ssl
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from http.client import BadStatusLine, HTTPException, RemoteDisconnected
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import msgspec
 import urllib3
@@ -19,19 +17,11 @@ from urllib3 import exceptions
 
 from otel_observe._version import __version__
 from otel_observe.model.errors import ObserveError, UsageError
+from otel_observe.otlp.addresses import Tls, check_url, display_url, printable, proxy_for, split_credentials
 
 USER_AGENT = f"otel-observe/{__version__}"
 CONNECT_SECONDS = 3.0
 MAX_REPLY_BYTES = 64 << 20
-
-
-@dataclass(frozen=True)
-class Tls:
-    """Paths of PEM files. With no `authority`, the system's trust store is used."""
-
-    authority: str | None = None
-    client_certificate: str | None = None
-    client_key: str | None = None
 
 
 @dataclass(frozen=True)
@@ -201,72 +191,3 @@ def describe_status(reply: Reply) -> str:
         return f"HTTP {reply.status}, a redirect to {target}, which is not followed"
     text = "" if "html" in reply.media_type else printable(reply.body[:2000].decode(errors="replace"))
     return f"HTTP {reply.status}: {text}" if text else f"HTTP {reply.status}"
-
-
-def printable(text: str, limit: int = 300) -> str:
-    """Another program's words on one short line, with nothing that a terminal would act on."""
-    line = " ".join("".join(each if each.isprintable() else " " for each in text[: limit * 4]).split())
-    return line if len(line) <= limit else line[: limit - 3] + "..."
-
-
-def check_url(url: str, source: str) -> None:
-    """Raises UsageError naming `source`, and not the URL, which may hold a password."""
-    try:
-        parts = urlsplit(url)
-        valid = bool(parts.hostname and parts.port != 0 and urllib3.util.parse_url(url).host)
-    except ValueError:
-        valid = False
-    if not valid or parts.scheme not in ("http", "https") or " " in url or not url.isprintable():
-        raise UsageError(f"{source} must be a URL such as http://host:4318 or https://host/path")
-    if "@" in parts.path + parts.query + parts.fragment and "@" not in parts.netloc:
-        raise UsageError(f"{source} has an '@' after its host; percent-encode '/', '?' and '#' in a password")
-
-
-def display_url(url: str) -> str:
-    """Without user, password, query and fragment."""
-    scheme, separator, rest = url.partition("://")
-    if not separator:
-        scheme, rest = "", url
-    host, slash, path = rest.partition("?")[0].partition("#")[0].partition("/")
-    return scheme + separator + host.rpartition("@")[2] + slash + path
-
-
-def split_credentials(url: str) -> tuple[str, dict[str, str]]:
-    """The URL without `user:password@`, and the header that stands for them."""
-    parts = urlsplit(url)
-    if parts.username is None:
-        return parts.geturl(), {}
-    pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-    return bare, {"authorization": "Basic " + base64.b64encode(pair.encode()).decode()}
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified
-
-
-def proxy_for(url: str, environ: Mapping[str, str]) -> str | None:
-    """The proxy that HTTP_PROXY, HTTPS_PROXY and NO_PROXY give for a URL. Loopback never has one."""
-    parts = urlsplit(url)
-    host = parts.hostname or ""
-    name = f"{parts.scheme}_proxy"
-    proxy = (environ.get(name) or environ.get(name.upper(), "")).strip()
-    exempt = (environ.get("no_proxy") or environ.get("NO_PROXY", "")).lower().replace(",", " ").split()
-    port = parts.port or (443 if parts.scheme == "https" else 80)
-    if not proxy or is_loopback(host) or any(_exempts(entry, host, port) for entry in exempt):
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    check_url(proxy, name.upper())
-    return proxy
-
-
-def _exempts(entry: str, host: str, port: int) -> bool:
-    entry = entry.removesuffix(f":{port}").strip("[]")
-    try:
-        return ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False)
-    except ValueError:
-        return entry == "*" or f".{host}".endswith("." + entry.lstrip("*."))

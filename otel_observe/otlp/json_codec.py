@@ -205,7 +205,7 @@ def _read_base64(value: Any) -> bytes:
         return base64.b64decode(
             value.replace("-", "+").replace("_", "/") + "=" * (-len(value) % 4), validate=True
         )
-    except (TypeError, ValueError):
+    except (AttributeError, ValueError):
         raise _Invalid("base64", value) from None
 
 

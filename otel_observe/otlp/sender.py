@@ -8,9 +8,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 from google.protobuf.message import Message
 
+from otel_observe.otlp.addresses import printable
 from otel_observe.otlp.delivery import Failure, NotDelivered, Sink, Transport
-from otel_observe.otlp.http_client import printable
-from otel_observe.otlp.http_transport import HttpTransport
 from otel_observe.otlp.settings import Endpoint, resolve_endpoint
 from otel_observe.otlp.signals import Signal
 
@@ -110,6 +109,8 @@ class Sender:
 
                 self._transports[signal] = GrpcTransport(signal, endpoint, self._environ)
             else:
+                from otel_observe.otlp.http_transport import HttpTransport
+
                 self._transports[signal] = HttpTransport(signal, endpoint, self._environ)
         return self._transports[signal]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from otel_observe.model.errors import UsageError
-from otel_observe.otlp.http_client import Tls, check_url, display_url, is_loopback, split_credentials
+from otel_observe.otlp.addresses import Tls, check_url, display_url, is_loopback, split_credentials
 from otel_observe.otlp.signals import Signal
 
 PROTOCOLS = ("http/protobuf", "grpc", "http/json")

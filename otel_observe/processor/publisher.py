@@ -11,9 +11,9 @@ from otel_observe.analysis.reporter import Reporter
 from otel_observe.analysis.retirement import FORMAT_VERSION, Published, zero_retired
 from otel_observe.model.errors import ObserveError
 from otel_observe.model.gauges import Snapshot
+from otel_observe.otlp.addresses import check_url
 from otel_observe.otlp.encode import resource_of
 from otel_observe.otlp.gauges import gauge_requests
-from otel_observe.otlp.http_client import check_url
 from otel_observe.otlp.sender import Sender
 from otel_observe.otlp.settings import resource_attributes
 from otel_observe.otlp.signals import Signal

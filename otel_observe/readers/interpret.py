@@ -110,6 +110,7 @@ class _Interpreter:
         self.repos = RepoMap(family[0], workspace)
         self.files = FileLedger(self.repos)
         self.lane_ids: dict[str, str] = {}
+        self.gists: dict[tuple[str, str, Repo], str] = {}
 
     def steps(self) -> list[Step]:
         by_recording = [list(self.entries(recording)) for recording in self.family]
@@ -177,7 +178,9 @@ class _Interpreter:
             return relative(path if not went_to or is_absolute(path) else f"{went_to}/{path}")
 
         if call.command:
-            step.gist = scrub_name(call.command.gist(relative))
+            # Agents run the same test again and again.
+            key = (call.line, entry.folder, entry.repo)
+            step.gist = self.gists[key] = self.gists.get(key) or scrub_name(call.command.gist(relative))
             if self.content is Content.FULL:
                 step.command_line = scrub_command(call.line, lambda path: after_cd(path) and relative(path))
         if call.failure:

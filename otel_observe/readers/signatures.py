@@ -89,7 +89,10 @@ def _candidates(output: str) -> list[str]:
         )
     # Plain searches of the whole text are many times quicker than a pattern on each line.
     clues = [clue for clue in error_shapes.CLUES if clue in output]
-    lines = [line for line in dict.fromkeys(output.splitlines()) if any(map(line.__contains__, clues))]
+    every_line = dict.fromkeys(output.splitlines())
+    lines = list(
+        filter({line for clue in clues for line in every_line if clue in line}.__contains__, every_line)
+    )
     if len(lines) > 2 * _MAX_CANDIDATES:
         del lines[_MAX_CANDIDATES:-_MAX_CANDIDATES]
     return [(line if len(line) <= _MAX_LINE_CHARS else _shortened(line)).strip() for line in lines]

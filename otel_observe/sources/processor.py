@@ -11,16 +11,8 @@ from otel_observe.analysis.period import ALL_TIME, Period
 from otel_observe.config import Depth
 from otel_observe.model.errors import ObserveError, UsageError
 from otel_observe.model.report import Report
-from otel_observe.otlp.http_client import (
-    HttpClient,
-    HttpError,
-    Reply,
-    Tls,
-    check_url,
-    describe_status,
-    display_url,
-    printable,
-)
+from otel_observe.otlp.addresses import Tls, check_url, display_url, printable
+from otel_observe.otlp.http_client import HttpClient, HttpError, Reply, describe_status
 
 T = TypeVar("T")
 # A processor that has just started reads its whole store before it answers.

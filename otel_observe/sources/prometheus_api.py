@@ -7,7 +7,8 @@ from urllib.parse import urlencode, urlsplit
 import msgspec
 
 from otel_observe.model.errors import UsageError
-from otel_observe.otlp.http_client import HttpClient, HttpError, check_url, display_url, printable
+from otel_observe.otlp.addresses import check_url, display_url, printable
+from otel_observe.otlp.http_client import HttpClient, HttpError
 from otel_observe.otlp.settings import resolve_endpoint
 from otel_observe.otlp.signals import Signal
 

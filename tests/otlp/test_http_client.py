@@ -3,7 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from otel_observe.otlp.http_client import HttpClient, HttpError, proxy_for
+from otel_observe.otlp.addresses import proxy_for
+from otel_observe.otlp.http_client import HttpClient, HttpError
 from tests.support.receivers import HttpAnswer, HttpReceiver, dead_endpoint
 
 

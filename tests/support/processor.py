@@ -16,8 +16,9 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from otel_observe.analysis.period import ALL_TIME
+from otel_observe.otlp.addresses import Tls
 from otel_observe.otlp.encode import request_of, resource_of, span_bytes
-from otel_observe.otlp.http_client import HttpClient, Tls
+from otel_observe.otlp.http_client import HttpClient
 from otel_observe.otlp.sender import Sender
 from otel_observe.otlp.signals import Signal
 from otel_observe.sources.processor import ProcessorClient

@@ -13,7 +13,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from otel_observe.model.errors import UsageError
-from otel_observe.otlp.http_client import printable
+from otel_observe.otlp.addresses import printable
 from otel_observe.processor.store.database import LOCK_WAIT_SECONDS, Row, Sql, StoreError
 
 _WORDS = {
