@@ -1,7 +1,7 @@
 """Steps as OTLP spans and log records.
 
-Records are handled as serialised bytes. Joining two serialised messages merges them, so each attribute
-is encoded once and reused, which is three times as fast as building it again for every span.
+Records are handled as serialised bytes. Joining two serialised messages merges them, so what
+many records share is encoded once and reused.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -26,11 +26,24 @@ SCOPE = InstrumentationScope(name="otel_observe", version=__version__)
 Value = str | int | bool | tuple[str, ...]
 _Attribute = tuple[str, Any]
 
-_FIELDS = TEXTS | NUMBERS | PATHS
-_KEYS = tuple(_FIELDS.values())
-_values_of = attrgetter(*_FIELDS)
+_KEYS = TEXTS | NUMBERS | PATHS
+# These differ from span to span. The others repeat together, so they are encoded as one piece.
+_OWN = (
+    "seq",
+    "gist",
+    "signature",
+    "command_line",
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    *PATHS,
+)
+_COMMON = tuple(name for name in _KEYS if name not in _OWN)
+_OWN_KEYS = tuple(_KEYS[name] for name in _OWN)
+_own_values = attrgetter(*_OWN)
+_common_values = attrgetter("operation", "name", "parent_id", "timing", "native", *_COMMON)
 _ABSENT = frozenset({None, "", ()})
-_FAILED = Span(status=Status(code=Status.STATUS_CODE_ERROR)).SerializeToString()
 
 
 def key_value(key: str, value: Value) -> KeyValue:
@@ -50,33 +63,45 @@ def resource_of(attributes: Mapping[str, str]) -> Resource:
 
 def span_bytes(trace_id: str, step: Step) -> Iterator[bytes]:
     """The step's span; an error has none."""
-    operation = step.operation
-    if operation is Operation.ERROR:
+    if step.operation is Operation.ERROR:
         return
-    attributes = [
-        (key, value) for key, value in zip(_KEYS, _values_of(step), strict=True) if value not in _ABSENT
-    ]
-    attributes.append((names.OPERATION, operation))
-    if operation is Operation.TOOL:
-        attributes.append((names.TOOL_NAME, step.name))
-    if step.call_id:
-        attributes.append((CALL_IDS[operation], step.call_id))
-    if step.timing is not Timing.RECORDED:
-        attributes.append((names.TIMING, step.timing))
-    if step.native:
-        attributes.append((names.NATIVE, True))
-    if failed := step.outcome is Outcome.FAILED:
-        attributes.append((names.ERROR_TYPE, _error_type(step)))
     span = Span(
-        trace_id=bytes.fromhex(trace_id),
         span_id=bytes.fromhex(step.span_id),
-        parent_span_id=bytes.fromhex(step.parent_id),
-        name=f"{operation} {step.name}".rstrip(),
-        kind=Span.SPAN_KIND_CLIENT if operation is Operation.CHAT else Span.SPAN_KIND_INTERNAL,
         start_time_unix_nano=step.start_ns,
         end_time_unix_nano=step.end_ns,
     )
-    yield b"".join((span.SerializeToString(), *map(_span_attribute, attributes), _FAILED if failed else b""))
+    if step.call_id:
+        span.attributes.add(key=CALL_IDS[step.operation]).value.string_value = step.call_id
+    if step.outcome is Outcome.FAILED:
+        span.status.code = Status.STATUS_CODE_ERROR
+        span.attributes.append(key_value(names.ERROR_TYPE, _error_type(step)))
+    own = [
+        _span_attribute(pair)
+        for pair in zip(_OWN_KEYS, _own_values(step), strict=True)
+        if pair[1] or pair[1] == 0
+    ]
+    yield b"".join((_common_part(trace_id, _common_values(step)), *own, span.SerializeToString()))
+
+
+@lru_cache(maxsize=4096)
+def _common_part(trace_id: str, values: tuple[Any, ...]) -> bytes:
+    operation, name, parent_id, timing, native, *common = values
+    attributes = [
+        (names.OPERATION, operation),
+        (names.TOOL_NAME, name if operation is Operation.TOOL else None),
+        *zip((_KEYS[field] for field in _COMMON), common, strict=True),
+        (names.TIMING, None if timing is Timing.RECORDED else timing),
+        (names.NATIVE, native or None),
+    ]
+    span = Span(
+        trace_id=bytes.fromhex(trace_id),
+        parent_span_id=bytes.fromhex(parent_id),
+        name=f"{operation} {name}".rstrip(),
+        kind=Span.SPAN_KIND_CLIENT if operation is Operation.CHAT else Span.SPAN_KIND_INTERNAL,
+    )
+    return b"".join(
+        (span.SerializeToString(), *(_span_attribute(pair) for pair in attributes if pair[1] not in _ABSENT))
+    )
 
 
 def log_bytes(trace_id: str, step: Step) -> Iterator[bytes]:

@@ -28,6 +28,7 @@ SKIPPED_TYPES = {
     ),
 }
 NOTICE_TYPES = ("attachment", "queue-operation")
+_WHOLE_NUMBERS = frozenset({int, type(None)})
 _details = msgspec.json.Decoder(tools.Details | str | list[msgspec.Raw] | None, strict=False)
 _anything = msgspec.json.Decoder()
 
@@ -204,7 +205,7 @@ class _Transcript:
             self.current.lane_of(line)
             if line.type in NOTICE_TYPES:
                 return self.current.notice(line)
-        return _skip({"type": line.type})
+        return SKIPPED_TYPES.get(line.type) or _skip({"type": line.type})
 
     def conversation(self, line: Line) -> _Conversation:
         current = self.current
@@ -252,7 +253,9 @@ def _details_of(line: Line) -> tools.Details:
 def _tokens(usage: Usage | None) -> Tokens | None:
     if usage is None:
         return None
-    counts = [count if type(count) is int else number_at(count) for count in msgspec.structs.astuple(usage)]
+    counts = msgspec.structs.astuple(usage)
+    if not _WHOLE_NUMBERS.issuperset(map(type, counts)):
+        counts = tuple(map(number_at, counts))
     uncached, output, read, written = counts
     return Tokens(
         None if uncached is None else uncached + (read or 0) + (written or 0), output, read, written

@@ -154,14 +154,13 @@ class _Interpreter:
                 repo.name,
                 start,
                 previous_end,
-                parent_id=self.lane_id(call.lane),
-                seq=positions[call.lane],
-                dir=place[1] if place else ROOT,
-                call_id=_call_id(call.call_id),
-                model=_name(call.model),
-                timing=call.timing if has_times else Timing.FILE,
-                thread_id=thread_id,
+                self.lane_id(call.lane),
+                positions[call.lane],
+                place[1] if place else ROOT,
             )
+            step.call_id, step.model, step.thread_id = _call_id(call.call_id), _name(call.model), thread_id
+            if call.replayed or not has_times:
+                step.timing = Timing.REPLAYED if has_times else Timing.FILE
             positions[call.lane] += 1
             _copy_result(call, step)
             yield Entry(call, step, repo, folder)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from otel_observe.model.changes import Change, View
-from otel_observe.model.steps import Operation, Outcome, Timing, Verdict
+from otel_observe.model.steps import Operation, Outcome, Verdict
 from otel_observe.shell import Command, Shell
 
 MAIN_LANE = ""
@@ -108,10 +108,6 @@ class Call(msgspec.Struct, eq=False):
         else:
             self.failure = message
 
-    @property
-    def timing(self) -> Timing:
-        return Timing.REPLAYED if self.replayed else Timing.RECORDED
-
 
 @dataclass(eq=False)
 class Recording:
@@ -164,8 +160,12 @@ class Recording:
     def reply(self, reply_id: str, start: int | None, end: int | None, tokens: Tokens | None) -> Call:
         """A reply of the current model."""
         reply = self._add(Operation.CHAT, self.model, reply_id, start)
-        reply.tokens = tokens
-        reply.ended(end, Outcome.OK)
+        reply.tokens, reply.end, reply.outcome, reply.finished = (
+            tokens,
+            end,
+            Outcome.OK,
+            self.next_result(end),
+        )
         return reply
 
     def error(self, message: str, time: int | None) -> Call:

@@ -83,7 +83,12 @@ class Source:
         except _SHAPE_FAULTS as error:
             self._broken(f"{where}record of an unexpected shape ({type(error).__name__})")
         else:
-            self._count(fate)
+            if fate is None:
+                self.account.used += 1
+            elif isinstance(fate, str):
+                self.account.skipped[fate] += 1
+            else:
+                self.account.unknown[f"{self.format}: {fate.type[:60]}"] += 1
 
     def records(
         self,
@@ -130,14 +135,6 @@ class Source:
         self._problems += 1
         if self._problems <= MAX_PROBLEMS_LISTED:
             self.account.problems.append(Problem(self.name, self.line or None, message[:300]))
-
-    def _count(self, fate: Fate) -> None:
-        if fate is None:
-            self.account.used += 1
-        elif isinstance(fate, str):
-            self.account.skipped[fate] += 1
-        else:
-            self.account.unknown[f"{self.format}: {fate.type[:60]}"] += 1
 
     def _broken(self, message: str) -> None:
         self.account.broken += 1
