@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from statistics import fmean
 from typing import Literal
 
@@ -65,10 +66,12 @@ def pick_examples(sessions: Sequence[Notes]) -> list[Notes]:
 
 def describe_example(notes: Notes, steps: Sequence[Step]) -> Example:
     start = min(step.start_ns for step in steps)
+    happenings = (
+        (step, each) for step in steps if step.kind or step.read or step.written for each in _happenings(step)
+    )
     moments = [
         Moment(round((step.start_ns - start) / SECOND_NS, 1), what, label)
-        for step in steps
-        for what, label in _happenings(step)
+        for step, (what, label) in islice(happenings, MAX_MOMENTS)
     ]
     return Example(
         notes.trace_id,
@@ -76,8 +79,8 @@ def describe_example(notes: Notes, steps: Sequence[Step]) -> Example:
         steps[0].agent,
         moment(start),
         len(notes.attempts),
-        moments[:MAX_MOMENTS],
-        max(len(moments) - MAX_MOMENTS, 0),
+        moments,
+        sum(1 for _ in happenings),
     )
 
 

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import msgspec
 
-from otel_observe.analysis.period import Period
+from otel_observe.analysis.period import ALL_TIME, Period
 from otel_observe.analysis.prefixes import Prefixes
-from otel_observe.analysis.summary import is_hidden_failure, may_have_passed, whole_of
+from otel_observe.analysis.summary import Whole, is_hidden_failure, may_have_passed, whole_of
 from otel_observe.analysis.totals import home_of
-from otel_observe.analysis.waste import find_failures
+from otel_observe.analysis.waste import Failure, find_failures
 from otel_observe.model.paths import folder_of
 from otel_observe.model.steps import COMPLETED, CommandKind, Outcome, Step, Verdict
 
@@ -46,25 +47,38 @@ class Notes(msgspec.Struct, array_like=True, gc=False):
     untested_dangerous: dict[str, int]
 
 
-def take_notes(
-    trace_id: str, steps: Sequence[Step], prefixes: Prefixes, prefix: str, period: Period
-) -> Notes:
-    """`steps` are those of one repo, in order."""
+class Work:
+    """One session's work in one repo, with what the notes on every prefix need."""
 
+    def __init__(self, trace_id: str, steps: Sequence[Step]) -> None:
+        self.trace_id = trace_id
+        self.steps = steps
+        # The steps that ran a command or touched a file.
+        self.deeds = [step for step in steps if step.kind or step.read or step.written]
+
+    @cached_property
+    def whole(self) -> Whole | None:
+        return whole_of(self.deeds)
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        return find_failures(self.steps)
+
+
+def take_notes(work: Work, prefixes: Prefixes, prefix: str, period: Period) -> Notes:
     def is_here(path: str) -> bool:
         return prefixes.of(folder_of(path)) == prefix
 
-    within = [step for step in steps if step.outcome and period.holds(step.start_ns)]
+    steps, whole = work.deeds, work.whole
+    within = steps if period == ALL_TIME else [step for step in steps if period.holds(step.start_ns)]
     commands = [step for step in within if step.kind and prefixes.of(step.dir) == prefix]
-    times = [
-        step.start_ns for step in (*commands, *(step for step in within if any(map(is_here, step.written))))
-    ]
-    whole = whole_of(steps)
+    edits = [step for step in within if step.written and any(map(is_here, step.written))]
+    times = [step.start_ns for step in commands + edits]
     is_home = bool(whole and period.holds(whole.last_edit_ns) and home_of(whole, prefixes) == prefix)
     edited = {prefixes.of(folder) for folder in whole.edited_dirs} if whole else set()
     at_home = steps if is_home else ()
     return Notes(
-        trace_id,
+        work.trace_id,
         min(times, default=0),
         max(times, default=whole.last_edit_ns if whole and is_home else 0),
         any(step.outcome in COMPLETED for step in commands),
@@ -80,7 +94,7 @@ def take_notes(
                 failure.nanoseconds // 1_000_000,
                 failure.tokens,
             )
-            for failure in find_failures(steps)
+            for failure in work.failures
             if (step := failure.step).kind and prefixes.of(step.dir) == prefix and period.holds(step.start_ns)
         ],
         Counter(step.gist for step in commands if step.outcome is Outcome.OK and step.gist),

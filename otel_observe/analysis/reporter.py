@@ -9,7 +9,7 @@ from otel_observe.analysis.causes import MAX_CAUSES, describe_cause, group_failu
 from otel_observe.analysis.evidence import describe_example, gather_evidence, pick_examples
 from otel_observe.analysis.figures import report_figures
 from otel_observe.analysis.history import History
-from otel_observe.analysis.notes import Notes, take_notes
+from otel_observe.analysis.notes import Notes, Work, take_notes
 from otel_observe.analysis.period import ALL_TIME, Period
 from otel_observe.analysis.prefixes import Prefixes
 from otel_observe.analysis.recommendations import recommend
@@ -35,6 +35,8 @@ class Reporter:
         self.history = history
         # For all time only, as no two other periods are the same.
         self._examined: dict[Place, _Examined] = {}
+        # During a report. A very long session is in many hotspots, and would be loaded again for each.
+        self._longest: tuple[str, Work] | None = None
 
     def report(self, period: Period = ALL_TIME, repo: str | None = None) -> Report:
         history = self.history
@@ -42,9 +44,12 @@ class Reporter:
         report = report_figures(totals, period, lambda name: history.prefixes.of(name).pinned_areas())
         earlier = self._examined if period == ALL_TIME else {}
         examined = {}
-        for hotspot in report.hotspots:
-            place = Place(hotspot.repo, hotspot.dir_prefix)
-            examined[place] = self._examine(hotspot, totals.members[place], period, earlier.get(place))
+        try:
+            for hotspot in report.hotspots:
+                place = Place(hotspot.repo, hotspot.dir_prefix)
+                examined[place] = self._examine(hotspot, totals.members[place], period, earlier.get(place))
+        finally:
+            self._longest = None
         if period == ALL_TIME:
             others = {place: each for place, each in earlier.items() if repo not in (None, place.repo)}
             self._examined = others | examined
@@ -69,8 +74,17 @@ class Reporter:
         return _Examined(prefixes, hotspot, packed, self._explain(hotspot, sessions, len(members), prefixes))
 
     def _take_notes(self, trace_id: str, hotspot: Hotspot, prefixes: Prefixes, period: Period) -> bytes:
-        steps = self.history.work(trace_id).get(hotspot.repo, [])
-        return msgspec.msgpack.encode(take_notes(trace_id, steps, prefixes, hotspot.dir_prefix, period))
+        work = self._work(trace_id, hotspot.repo)
+        return msgspec.msgpack.encode(take_notes(work, prefixes, hotspot.dir_prefix, period))
+
+    def _work(self, trace_id: str, repo: str) -> Work:
+        longest = self._longest
+        if longest and (longest[0], longest[1].trace_id) == (repo, trace_id):
+            return longest[1]
+        work = Work(trace_id, self.history.work(trace_id).get(repo, []))
+        if longest is None or len(work.steps) > len(longest[1].steps):
+            self._longest = repo, work
+        return work
 
     def _explain(
         self, figures: Hotspot, sessions: list[Notes], sessions_in_all: int, prefixes: Prefixes
@@ -79,7 +93,7 @@ class Reporter:
         examples = [
             describe_example(notes, steps)
             for notes in pick_examples(sessions)
-            if (steps := self.history.work(notes.trace_id).get(figures.repo))
+            if (steps := self._work(notes.trace_id, figures.repo).steps)
         ]
         last_seen = max(notes.last_ns for notes in sessions)
         hotspot = msgspec.structs.replace(
