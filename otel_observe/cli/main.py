@@ -5,12 +5,16 @@ import io
 import os
 import sys
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import click
 
 from otel_observe._version import __version__
 from otel_observe.model.errors import ObserveError, UsageError
 from otel_observe.model.text import visible
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 COMMANDS = {
     "demo": "Try it on bundled example sessions.",
@@ -45,6 +49,24 @@ class LazyGroup(click.Group):
         command: click.Command = import_module(f"otel_observe.cli.{cmd_name.replace('-', '_')}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            for name in get_close_matches(args[0], COMMANDS, n=1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {name!r}?")
+        return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """Click's own would import every command on each Tab."""
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in COMMANDS if name.startswith(incomplete)]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [CompletionItem(name, help=COMMANDS[name]) for name in names] + options
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
@@ -65,9 +87,20 @@ class LazyGroup(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(CLOSED_PIPE)
         except OSError as error:
-            click.echo(visible(f"Error: {error.filename or 'output'}: {error.strerror or error}"), err=True)
+            click.echo(visible(f"Error: {_describe(error)}"), err=True)
             ctx.exit(1)
         return result
+
+
+def _describe(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError):
+        from pathlib import Path
+
+        try:
+            Path.cwd()
+        except FileNotFoundError:
+            return "the current folder was deleted: cd to one that exists"
+    return f"{error.filename or 'output'}: {error.strerror or error}"
 
 
 @click.group(cls=LazyGroup, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})

@@ -28,12 +28,13 @@ WEBHOOK = "OTEL_OBSERVE_REPORT_WEBHOOK"
 MAX_TEXT_CHARACTERS = 12_000
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 20
 
-EPILOG = f"""\b
+EPILOG = f"""\
 If {WEBHOOK} holds a URL, each report is also posted there as {{"text": MARKDOWN}}.
 
 \b
-Example:
-  otel-observe report-job --prometheus http://localhost:9090 --window 30d --output reports/
+Examples:
+  otel-observe report-job --processor http://localhost:4318 --output reports/
+  otel-observe report-job --prometheus http://localhost:9090 --output reports/
 """
 
 

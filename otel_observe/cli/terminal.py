@@ -47,9 +47,11 @@ def progress(label: str, total_bytes: int) -> Iterator[Callable[[int], None]]:
         yield lambda _bytes: None
         return
     from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
-    columns = (label, BarColumn(), DownloadColumn(), TimeRemainingColumn())
+    # A bar that fills the line is left behind when ^C wraps it.
+    width = max(min(terminal_width() - len(label) - 20, 40), 1)
+    columns = (label, BarColumn(width), TaskProgressColumn(), TimeRemainingColumn())
     # No refresh thread, as workers are forked while the bar is up.
     with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
         task = bar.add_task(label, total=total_bytes)

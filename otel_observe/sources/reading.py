@@ -2,8 +2,11 @@
 
 import os
 import signal
+import sys
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -114,7 +117,30 @@ _worker: list[_UnitReader] = []
 def _start_worker(options: Options) -> None:
     # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     _worker.append(_UnitReader(options))
+
+
+def _end_with_parent() -> None:
+    """A killed parent cannot stop its workers, which would wait for ever and hold its output open."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Ctrl-C waits until the end. A worker started meanwhile is deaf to it from birth."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _work(units: list[Unit]) -> list[tuple[bytes, Account]]:
@@ -148,7 +174,8 @@ def _in_parallel(options: Options, units: list[Unit], workers: int) -> Iterator[
 
     try:
         for task in _tasks(units):
-            running.append((task, pool.submit(_work, task)))
+            with _interrupts_held():
+                running.append((task, pool.submit(_work, task)))
             # Reading ahead is bounded, or a slow endpoint would fill the memory.
             if len(running) > 3 * workers:
                 yield from finish_oldest()
@@ -157,4 +184,6 @@ def _in_parallel(options: Options, units: list[Unit], workers: int) -> Iterator[
     except BrokenExecutor as error:
         raise ObserveError("a worker process died, perhaps for lack of memory") from error
     finally:
-        pool.shutdown(cancel_futures=True)
+        # Cut short, this leaves workers that Python waits for at exit. A second Ctrl-C says nothing new.
+        with suppress(KeyboardInterrupt) if sys.exception() else nullcontext(), _interrupts_held():
+            pool.shutdown(cancel_futures=True)
