@@ -30,13 +30,19 @@ class _Examined(NamedTuple):
     explained: Hotspot
 
 
+class _Loaded(NamedTuple):
+    trace_id: str
+    steps: int
+    by_repo: dict[str, Work]
+
+
 class Reporter:
     def __init__(self, history: History) -> None:
         self.history = history
         # For all time only, as no two other periods are the same.
         self._examined: dict[Place, _Examined] = {}
         # During a report. A very long session is in many hotspots, and would be loaded again for each.
-        self._longest: tuple[str, Work] | None = None
+        self._longest: _Loaded | None = None
 
     def report(self, period: Period = ALL_TIME, repo: str | None = None) -> Report:
         history = self.history
@@ -78,13 +84,13 @@ class Reporter:
         return msgspec.msgpack.encode(take_notes(work, prefixes, hotspot.dir_prefix, period))
 
     def _work(self, trace_id: str, repo: str) -> Work:
-        longest = self._longest
-        if longest and (longest[0], longest[1].trace_id) == (repo, trace_id):
-            return longest[1]
-        work = Work(trace_id, self.history.work(trace_id).get(repo, []))
-        if longest is None or len(work.steps) > len(longest[1].steps):
-            self._longest = repo, work
-        return work
+        loaded = self._longest
+        if loaded is None or loaded.trace_id != trace_id:
+            by_repo = {name: Work(trace_id, steps) for name, steps in self.history.work(trace_id).items()}
+            loaded = _Loaded(trace_id, sum(len(work.steps) for work in by_repo.values()), by_repo)
+            if self._longest is None or loaded.steps > self._longest.steps:
+                self._longest = loaded
+        return loaded.by_repo.get(repo) or Work(trace_id, [])
 
     def _explain(
         self, figures: Hotspot, sessions: list[Notes], sessions_in_all: int, prefixes: Prefixes
