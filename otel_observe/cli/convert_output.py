@@ -61,11 +61,7 @@ def describe_run(account: Account, converter: Converter) -> str:
     if isinstance(sink, DryRun):
         parts.append(f"would send {sent}")
     else:
-        place = (
-            sink.path(signal).parent
-            if isinstance(sink, Archive)
-            else sink.describe(signal).replace(signal.path, "")
-        )
+        place = sink.path(signal).parent if isinstance(sink, Archive) else destination.address(signal)
         is_current = (
             not tally.sent.total() and (tally.sent_before or tally.unchanged_files) and not tally.undelivered
         )

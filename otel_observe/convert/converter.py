@@ -110,18 +110,15 @@ class Converter:
             tally.sent[signal] += count - lost
             tally.faults.setdefault(signal, fault)
             if fault.unreachable:
-                address = self._address(signal)
+                address = self.destination.address(signal)
                 tally.given_up.update(
-                    other for other in self.destination.keys if self._address(other) == address
+                    other for other in self.destination.keys if self.destination.address(other) == address
                 )
             elif fault.unsupported:
                 tally.given_up.add(signal)
             return False
         tally.sent[signal] += count
         return True
-
-    def _address(self, signal: Signal) -> str:
-        return self.destination.sink.describe(signal).replace(signal.path, "")
 
     def _state(self, unit: Unit) -> bytes:
         return digest(self._settings + ascii((unit.only_repo, unit.files)).encode())

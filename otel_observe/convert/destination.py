@@ -25,6 +25,10 @@ class Destination:
     # Signals that are not sent, with the reason.
     left_out: dict[Signal, str] = field(default_factory=dict)
 
+    def address(self, signal: Signal) -> str:
+        """Where the signal goes, less the path that only tells it from the other signals."""
+        return self.sink.describe(signal).replace(signal.path, "")
+
     def check_receipts(self, receipts: Receipts) -> None:
         """Receipts for an archive hold only while its files are as we left them."""
         for signal, key in self.keys.items():

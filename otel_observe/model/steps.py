@@ -11,6 +11,10 @@ RULES_VERSION = 1
 
 SECOND_NS = 1_000_000_000
 DAY_NS = 86_400 * SECOND_NS
+# Readers keep within these and receivers refuse what is past them, so a step that was read is also accepted.
+# 1990 to 2200: outside it a time is a placeholder or a slip, and may not fit 64 bits.
+EARLIEST_NS, LATEST_NS = 631_152_000 * SECOND_NS, 7_258_118_400 * SECOND_NS
+MAX_COUNT = 1 << 40
 
 
 class Operation(StrEnum):

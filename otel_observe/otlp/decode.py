@@ -7,7 +7,9 @@ from typing import Any
 from otel_observe.model import attributes as names
 from otel_observe.model.hooks import HookAudit, HookEvent
 from otel_observe.model.steps import (
-    SECOND_NS,
+    EARLIEST_NS,
+    LATEST_NS,
+    MAX_COUNT,
     CommandKind,
     Operation,
     Outcome,
@@ -24,9 +26,6 @@ MAX_TEXT = 4096
 MAX_PATHS = 10_000
 # Automatic depth keeps every ancestor of a folder, which takes the square of its depth in memory.
 MAX_FOLDERS = 64
-MAX_COUNT = 1 << 40
-# 1990 to 2200.
-EARLIEST_NS, LATEST_NS = 631_152_000 * SECOND_NS, 7_258_118_400 * SECOND_NS
 
 _OPERATIONS = {operation.value: operation for operation in Operation if operation is not Operation.ERROR}
 _ENUMS: dict[str, dict[str, Any]] = {

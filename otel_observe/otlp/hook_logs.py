@@ -8,7 +8,8 @@ from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR, SEVERITY
 
 from otel_observe.model import attributes as names
 from otel_observe.model.hooks import FAIL, Health, HookAudit, HookEvent, HookSource, HookState
-from otel_observe.otlp.decode import EARLIEST_NS, MAX_ATTRIBUTES, MAX_NAME, Decoded
+from otel_observe.model.steps import EARLIEST_NS
+from otel_observe.otlp.decode import MAX_ATTRIBUTES, MAX_NAME, Decoded
 from otel_observe.otlp.encode import SCOPE, Value, key_value
 
 EVENT, AUDIT = names.PREFIX + "hook", names.PREFIX + "hook_audit"

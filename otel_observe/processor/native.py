@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from otel_observe.config import Config
 from otel_observe.model import attributes as names
-from otel_observe.model.steps import Step, trace_id_of
-from otel_observe.otlp.decode import EARLIEST_NS, MAX_ATTRIBUTES, MAX_NAME, Decoded
+from otel_observe.model.steps import EARLIEST_NS, Step, trace_id_of
+from otel_observe.otlp.decode import MAX_ATTRIBUTES, MAX_NAME, Decoded
 from otel_observe.processor import native_claude_code as claude_code
 from otel_observe.processor import native_codex as codex
 from otel_observe.processor import native_gemini as gemini

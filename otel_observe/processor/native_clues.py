@@ -8,8 +8,17 @@ import msgspec
 
 from otel_observe.config import Config
 from otel_observe.config.settings import LoadedConfig
-from otel_observe.model.steps import CommandKind, Content, Operation, Outcome, Step, Verdict, span_id_of
-from otel_observe.otlp.decode import MAX_COUNT, MAX_PATHS
+from otel_observe.model.steps import (
+    MAX_COUNT,
+    CommandKind,
+    Content,
+    Operation,
+    Outcome,
+    Step,
+    Verdict,
+    span_id_of,
+)
+from otel_observe.otlp.decode import MAX_PATHS
 from otel_observe.processor.native_places import Locator, Spot
 from otel_observe.readers.checkouts import Checkout
 from otel_observe.readers.interpret import MAX_NAME

@@ -10,8 +10,8 @@ from opentelemetry.trace import StatusCode
 from otel_observe.config import Config
 from otel_observe.model import attributes as names
 from otel_observe.model.changes import Change, fingerprint, swap
-from otel_observe.model.steps import Operation, Outcome, Step, trace_id_of
-from otel_observe.otlp.decode import EARLIEST_NS, LATEST_NS, decode_spans
+from otel_observe.model.steps import EARLIEST_NS, LATEST_NS, Operation, Outcome, Step, trace_id_of
+from otel_observe.otlp.decode import decode_spans
 from otel_observe.processor.native_clues import Clues, EventError, step_of, workspace_for
 from otel_observe.processor.native_event import object_in, whole_number
 from otel_observe.processor.native_places import Locator, repo_folders

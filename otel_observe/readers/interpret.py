@@ -12,6 +12,7 @@ from operator import itemgetter
 
 from otel_observe.model.paths import ROOT, folder_of
 from otel_observe.model.steps import (
+    MAX_COUNT,
     CommandKind,
     Content,
     Operation,
@@ -34,7 +35,6 @@ from otel_observe.readers.signatures import error_signature
 from otel_observe.readers.workspace import Workspace
 
 MAX_NAME = 200
-MAX_TOKENS = 1 << 40
 _UNFINISHED = sys.maxsize
 _PLAIN_NAME = re.compile(r"(?!.*://)\w[\w.:/@+#|\[\]-]*(?: \w[\w.-]*){0,3}")
 _VENDOR_ID = re.compile(r"(?:(?:toolu|msg|call)_[A-Za-z0-9]{1,40})?")
@@ -231,7 +231,7 @@ def _copy_result(call: Call, step: Step) -> None:
             step.verdict = call.verdict or Verdict.UNKNOWN
     if call.tokens:
         step.input_tokens, step.output_tokens, step.cache_read_tokens, step.cache_write_tokens = [
-            count if count is not None and 0 <= count < MAX_TOKENS else None for count in call.tokens
+            count if count is not None and 0 <= count < MAX_COUNT else None for count in call.tokens
         ]
 
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 
+from otel_observe.model.text import UNPRINTABLE
+
 Relative = Callable[[str], str | None]
 
 HIDDEN = "***"
@@ -57,7 +59,7 @@ def scrub_name(text: str) -> str:
 
 def _scrub_name(text: str) -> str:
     if not text.isprintable():
-        text = pattern(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]").sub("\ufffd", text)
+        text = UNPRINTABLE.sub("\ufffd", text)
     if pattern(_MAY_BE_PRIVATE).search(text):
         for shape in (_USERINFO, _TOKEN, _EMAIL):
             text = pattern(shape).sub(HIDDEN, text)

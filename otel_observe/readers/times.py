@@ -3,10 +3,8 @@
 import re
 from datetime import UTC, datetime
 
-from otel_observe.model.steps import SECOND_NS
+from otel_observe.model.steps import EARLIEST_NS, LATEST_NS, SECOND_NS
 
-# 1990 to 2200. Outside it a value is a placeholder or a slip, and may not fit 64 bits.
-_EARLIEST_NS, _LATEST_NS = 631_152_000 * SECOND_NS, 7_258_118_400 * SECOND_NS
 _ZONE_WORD = re.compile(r"\s*(?:UTC|GMT)(?=[+-]|$)", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T_ ]\s*(\d\d?)(?=:))?", re.IGNORECASE)
 _WITH_MONTH_NAME = ("%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%a %d %b %Y")
@@ -32,10 +30,10 @@ def parse_time(value: object) -> int | None:
         nanoseconds = (
             round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1e6) * 1000
         )
-        return nanoseconds if _EARLIEST_NS <= nanoseconds < _LATEST_NS else None
+        return nanoseconds if EARLIEST_NS <= nanoseconds < LATEST_NS else None
     if isinstance(value, int | float) and not isinstance(value, bool):
         for unit_ns in (SECOND_NS, 1_000_000, 1000, 1):
-            if _EARLIEST_NS <= value * unit_ns < _LATEST_NS:
+            if EARLIEST_NS <= value * unit_ns < LATEST_NS:
                 return value * unit_ns if isinstance(value, int) else round(value * unit_ns / 1000) * 1000
     return None
 

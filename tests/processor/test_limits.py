@@ -13,8 +13,19 @@ from msgspec.structs import replace
 from otel_observe.analysis.gauges import take_snapshot
 from otel_observe.analysis.retirement import Published, zero_retired
 from otel_observe.config import Config
-from otel_observe.model.steps import DAY_NS, CommandKind, Operation, Outcome, Session, Step, Timing, Verdict
-from otel_observe.otlp.decode import EARLIEST_NS, LATEST_NS, decode_spans
+from otel_observe.model.steps import (
+    DAY_NS,
+    EARLIEST_NS,
+    LATEST_NS,
+    CommandKind,
+    Operation,
+    Outcome,
+    Session,
+    Step,
+    Timing,
+    Verdict,
+)
+from otel_observe.otlp.decode import decode_spans
 from otel_observe.otlp.delivery import NotDelivered
 from otel_observe.otlp.encode import key_value
 from otel_observe.otlp.http_client import HttpClient
